@@ -47,7 +47,7 @@ def run_job(
     folder.claim(job.ledger.manifest)
     folder.read_into(job.ledger, discard_damaged=True)
     try:
-        with storing(folder, workers.hardware.environment, workers.is_remote) as store:
+        with storing(folder, workers.is_remote) as store:
             played = play_share(job, workers, share, store, progress)
     except (KeyboardInterrupt, SystemExit):
         note(f"Stopped. Running again goes on from what {out} holds.")

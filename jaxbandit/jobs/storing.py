@@ -1,23 +1,17 @@
-"""What a job with an output folder adds: a writer, checkpoints, compiled programs, and a clean stop."""
+"""What a job with an output folder adds: a writer, checkpoints, and a clean stop."""
 
 import contextlib
 import signal
-import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from jaxbandit.jobs.provenance import versions
 from jaxbandit.jobs.tasks import Task
-from jaxbandit.numerics.compiling import caching_in, leaves_cache_to_us
 from jaxbandit.results.storage import Place
 from jaxbandit.store.folder import Folder
 from jaxbandit.store.manifest import fingerprint
-from jaxbandit.store.packing import pack, read_if_sound
 from jaxbandit.store.writing import Checkpoint, Writer
 
 # A cluster's tile with this much work may have been begun by a worker that has since died.
@@ -45,12 +39,8 @@ class Storing:
 
 
 @contextlib.contextmanager
-def storing(folder: Folder, environment: str, is_remote: bool) -> Iterator[Storing]:
-    with (
-        _cached_programs(folder.programs / environment) as keep,
-        _held_signals() as signals,
-        Writer(folder, keep) as writer,
-    ):
+def storing(folder: Folder, is_remote: bool) -> Iterator[Storing]:
+    with _held_signals() as signals, Writer(folder) as writer:
         yield Storing(writer, signals, set(folder.checkpoints.names()), is_remote)
 
 
@@ -75,28 +65,3 @@ def _held_signals() -> Iterator[list[int]]:
             signal.signal(number, usual[number])
     if heard:
         raise SystemExit(128 + signal.SIGTERM) if signal.SIGTERM in heard else KeyboardInterrupt
-
-
-@contextlib.contextmanager
-def _cached_programs(programs: Place) -> Iterator[Callable[[], None]]:
-    """Give JAX a local copy of the folder's compiled programs, and yield a function that stores new ones.
-
-    JAX's own cache neither writes atomically nor checks what it reads, and reaches few kinds of URL.
-    """
-    if not leaves_cache_to_us():
-        yield lambda: None
-        return
-    with tempfile.TemporaryDirectory(prefix="jaxbandit-") as scratch, caching_in(scratch):
-        sizes = {}
-        for name in programs.names():
-            if stored := read_if_sound(programs / name, (programs / name).read(), discard=True):
-                sizes[name] = Path(scratch, name).write_bytes(stored["program"].tobytes())
-
-        def keep() -> None:
-            for file in Path(scratch).iterdir():
-                if (size := file.stat().st_size) and size != sizes.get(file.name):
-                    program = np.fromfile(file, np.uint8)
-                    (programs / file.name).write(pack({"program": program}))
-                    sizes[file.name] = program.size
-
-        yield keep

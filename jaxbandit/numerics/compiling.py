@@ -1,12 +1,10 @@
 """Which devices to use, and how to compile for them."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import jax
-from jax.experimental.compilation_cache import compilation_cache
 
 from jaxbandit.errors import InputError
 
@@ -48,33 +46,7 @@ def compile_for(
 ) -> Any:
     """`jax.jit` with the options that tile arithmetic needs on this kind of device."""
     options = _CPU_OPTIONS if platform == "cpu" else None
-    return jax.jit(function, static_argnums=static, donate_argnums=donated, compiler_options=options)
-
-
-def leaves_cache_to_us() -> bool:
-    """Whether the user has neither named a folder for JAX's compilation cache nor turned it off."""
-    settings = jax.config.values
-    return settings["jax_enable_compilation_cache"] and settings["jax_compilation_cache_dir"] is None
-
-
-@contextlib.contextmanager
-def caching_in(folder: str) -> Iterator[None]:
-    """Turn on JAX's compilation cache for the length of the block."""
-    settings = {
-        "jax_compilation_cache_dir": folder,
-        "jax_persistent_cache_min_compile_time_secs": 0,
-        # These would make the folder's path a part of each program's key.
-        "jax_persistent_cache_enable_xla_caches": "none",
-    }
-    before = {name: jax.config.values[name] for name in settings}
-
-    def apply(values: dict[str, Any]) -> None:
-        for name, value in values.items():
-            jax.config.update(name, value)
-        compilation_cache.reset_cache()  # JAX reads the settings only once
-
-    apply(settings)
-    try:
-        yield
-    finally:
-        apply(before)
+    # A program runs where its arguments are. One that read none of them would run on the first device.
+    return jax.jit(
+        function, static_argnums=static, donate_argnums=donated, keep_unused=True, compiler_options=options
+    )

@@ -29,9 +29,7 @@ class Folder:
     def __init__(self, location: str | os.PathLike[str] | Place) -> None:
         self.place = place = Place.of(location)
         self.result = place / RESULT_FILE
-        self.tiles, self.checkpoints, self.programs = (
-            place / n for n in ("tiles", "checkpoints", "programs")
-        )
+        self.tiles, self.checkpoints = place / "tiles", place / "checkpoints"
         self.known: set[str] = set()  # the files of tiles that have been read or written
 
     @cached_property

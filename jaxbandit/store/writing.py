@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
@@ -59,10 +58,10 @@ class Checkpoint:
 
 
 class Writer:
-    """Leaving its `with` block stores all that it was given. `chore` is called along with each write."""
+    """Leaving its `with` block stores all that it was given."""
 
-    def __init__(self, folder: Folder, chore: Callable[[], None]) -> None:
-        self.folder, self.failed, self._chore = folder, False, chore
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.failed = folder, False
         self._pieces: list[tuple[str, Piece]] = []
         self._verdicts: dict[str, Verdict] = {}
         self._spent: list[Place] = []
@@ -102,17 +101,15 @@ class Writer:
                 self.folder.write_tiles(pieces[first : first + MOST_PIECES], {} if first else verdicts)
             for checkpoint in spent:
                 checkpoint.remove()
-            self._chore()
 
     def _keep_writing(self) -> None:
         start = last = time.monotonic()
         try:
             while not self._closing.wait(LEAST_WAIT):
                 now = time.monotonic()
-                if not self._pieces and not self._verdicts:
-                    with self._writing:
-                        self._chore()
-                elif now - last >= min(MOST_WAIT, WAIT_SHARE * (now - start)):
+                if (self._pieces or self._verdicts) and now - last >= min(
+                    MOST_WAIT, WAIT_SHARE * (now - start)
+                ):
                     self.flush()
                     last = now
         except BaseException:

@@ -47,10 +47,6 @@ def seasons(round):
 """
 
 
-def programs(folder):
-    return [name for kind in folder.programs.names() for name in (folder.programs / kind).names()]
-
-
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     spec = tmp_path_factory.mktemp("study") / "spec.toml"
@@ -58,7 +54,7 @@ def study(tmp_path_factory):
     return spec, read_spec(spec).run(progress=False).data
 
 
-def test_shards_at_once_on_s3_survive_kills_and_share_their_programs(study):
+def test_shards_at_once_on_s3_survive_kills(study):
     spec, expected = study
     with s3_server() as bucket, contextlib.ExitStack() as stack:
         folder = Folder(out := f"{bucket}/study")
@@ -69,12 +65,11 @@ def test_shards_at_once_on_s3_survive_kills_and_share_their_programs(study):
             )
 
         jobs = [shard(number) for number in range(2)]
-        wait_for(lambda: programs(folder))
+        wait_for((folder.place / "manifests").names)
         jobs[0].kill()
         read_spec(spec).run(False, out=out, shard="2/3")
         assert finished(jobs[1]).startswith("Devices: 1 x cpu")
-        log = finished(shard(0, env={"JAX_LOG_COMPILES": "1"}))
-        assert log.count("cache hit") == log.count("Finished XLA compilation") >= 3
+        finished(shard(0))
         with python("-X", "importtime", "-m", "jaxbandit", "gather", out) as job:
             assert "jaxlib" not in finished(job)
         xr.testing.assert_identical(jb.load(out).data, expected)
@@ -83,8 +78,8 @@ def test_shards_at_once_on_s3_survive_kills_and_share_their_programs(study):
 def test_sigterm_checkpoints_and_another_process_goes_on(tmp_path):
     (spec := tmp_path / "spec.toml").write_text(SPEC.replace("20000", "2500000").replace("4096", "16"))
     folder = Folder(out := tmp_path / "out")
-    with command("run", spec, "--out", out) as job:
-        wait_for(lambda: programs(folder))
+    with command("run", spec, "--out", out, env={"JAX_LOG_COMPILES": "1"}) as job:
+        next(line for line in job.stderr if "Finished XLA compilation" in line)
         job.terminate()
         finished(job, 128 + signal.SIGTERM)
     assert (len(folder.checkpoints.names()), folder.tiles.names()) == (1, [])
