@@ -128,6 +128,7 @@ def _report(result: "jaxbandit.Result", folder: str) -> None:
 def design(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table of points, or a spec.")],
     tol: Annotated[float, typer.Option(help="Stop once g is within this fraction of the rank.")] = 1e-6,
+    sparse: Annotated[bool, typer.Option("--sparse", help="Break ties, for a small support.")] = False,
 ) -> None:
     """Print the optimal exploration design of FILE."""
     from jaxbandit.inputs.arrays import as_array
@@ -136,7 +137,7 @@ def design(
 
     with _plain_messages():
         actions = read_actions(file) if file.suffix.lower() == ".toml" else as_array(file, 2, "points")
-        typer.echo(format_design(jaxbandit.optimal_design(actions, tol=tol)))
+        typer.echo(format_design(jaxbandit.optimal_design(actions, tol=tol, sparse=sparse)))
 
 
 _Stored = Annotated[str, typer.Argument(metavar="RESULT", help="A result file, or an output folder.")]

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import jaxbandit as jb
-from jaxbandit.design import exploration_design
 from jaxbandit.jobs.experiment import Experiment
 
 HORIZON = 10_000
@@ -54,7 +53,8 @@ def linear_exp3(count: int, dimension: int, horizon: int, seed: int) -> Problem:
     losses = _unit_rows(random.normal(0.5, size=(horizon, dimension)))
     twin = jb.FiniteSet(points)  # the design is kept with its set, and `simulate` must solve its own
     eta, gamma = _tuning(jb.LinearExp3(), twin, horizon)
-    design = np.bincount(exploration_design(twin).indices, exploration_design(twin).weights, count)
+    optimal = jb.optimal_design(twin)
+    design = np.bincount(optimal.indices, optimal.weights, count)
     return Problem(
         jb.LinearExp3(),
         jb.FiniteSet(points),

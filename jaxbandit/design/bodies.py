@@ -6,12 +6,9 @@ import numpy as np
 
 from jaxbandit.actions import Body, Chart, Cube, Membership, Span, UnitBall
 from jaxbandit.design.certificate import MAX_CHECKED_CUBE, largest_leverage
-from jaxbandit.design.measure import CubeDesign, Design, whitening
+from jaxbandit.design.measure import MAX_LISTED_CUBE, CubeDesign, Design, equal_weights, whitening
 from jaxbandit.design.search import search
 from jaxbandit.inputs.fields import Floats
-
-# Up to this dimension, a shifted cube's design is solved on all its vertices.
-MAX_SOLVED_CUBE = 12
 
 Solver = Callable[[Floats, Span, float], Design]
 
@@ -24,7 +21,7 @@ def body_design(body: Body, tol: float, solve: Solver) -> Design:
     # Unless the body is shifted within its own span, a symmetric design on a symmetric shape is optimal.
     shifted = not chart.centred and chart.constant_direction is None
     match chart.shape:
-        case Cube() if shifted and chart.dimension <= MAX_SOLVED_CUBE:
+        case Cube() if shifted and chart.dimension <= MAX_LISTED_CUBE:
             return _on_points(body, body.vertices, tol, solve)
         case Cube():
             return cube_design(body)
@@ -42,7 +39,7 @@ def body_design(body: Body, tol: float, solve: Solver) -> Design:
 
 def certified(body: Body, points: Floats, weights: Floats | None = None) -> Design:
     """The design with these points and weights (equal by default), with its g over the whole body."""
-    weights = np.full(len(points), 1 / len(points)) if weights is None else weights
+    weights = equal_weights(len(points)) if weights is None else weights
     whitened = whitening(body.span, points, weights)
     return Design(points, weights, whitened, *largest_leverage(body, whitened, points))
 

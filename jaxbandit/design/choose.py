@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbandit.actions import ActionSet, Arms, Body, Cube, Finite, FiniteSet, Membership, UnitBall
-from jaxbandit.actions.base import once_per_set
 from jaxbandit.actions.span import span_of
 from jaxbandit.design.bodies import ball_design, body_design, certified, cube_design
 from jaxbandit.design.finite import balanced_design, design_on, sparse_design
-from jaxbandit.design.measure import Design
+from jaxbandit.design.measure import CubeDesign, Design, equal_weights
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.inputs.arrays import as_array, claimed_shape
 from jaxbandit.numerics.blas import one_thread
@@ -20,22 +19,26 @@ from jaxbandit.numerics.blas import one_thread
 if TYPE_CHECKING:
     from jaxbandit.design.device import DesignStack
 
-# A g that is 1% too high already shows in the regret.
-EXPLORATION_TOL = 1e-5
-
 
 @overload
-def optimal_design(actions: ActionSet, tol: float = ...) -> Design: ...
+def optimal_design(actions: ActionSet, tol: float = ..., *, sparse: bool = ...) -> Design: ...
 @overload
-def optimal_design(actions: ArrayLike, tol: float = ...) -> Any: ...
-def optimal_design(actions: ActionSet | ArrayLike, tol: float = 1e-6) -> "Design | DesignStack":
+def optimal_design(actions: ArrayLike, tol: float = ..., *, sparse: bool = ...) -> Any: ...
+def optimal_design(
+    actions: ActionSet | ArrayLike, tol: float = 1e-6, *, sparse: bool = False
+) -> "Design | DesignStack":
     """The Kiefer-Wolfowitz design: the distribution that minimises g = max a^T Q^-1 a.
+
+    It is the design that the linear policies explore with. Where several are optimal, it spreads its
+    weight over the tied points, whatever their order, and is symmetric if the set is.
 
     Args:
         actions: an action set, or a (k, d) array of points. A (..., k, d) stack of point sets, or points
             under `jit` or `vmap`, go to `design_stack`, with a `tol` of at least 1e-4.
         tol: the design has g <= rank (1 + tol). On a body whose vertices are too many to list, it is the
             best that could be found, and `g` is a proven upper bound.
+        sparse: break ties instead, so that a finite set's design has at most rank (rank + 1) / 2 points.
+            Q is the same, but the mean can differ, and a policy's regret with it.
 
     Raises:
         SimulationError: if rounding keeps the solver from reaching `tol`.
@@ -48,29 +51,18 @@ def optimal_design(actions: ActionSet | ArrayLike, tol: float = 1e-6) -> "Design
     if not (isinstance(tol, numbers.Real) and 1e-12 <= float(tol) < np.inf):
         raise InputError(f"tol is {tol!r}, but it must be finite and at least 1e-12")
     if _is_traced(actions):
-        return _on_device(actions, max(tol, 1e-4))
+        return _on_device(actions, tol, sparse)
     if len(shape := claimed_shape(actions)) > 2:
-        return _on_device(as_array(actions, len(shape), "the stack of point sets"), max(tol, 1e-4))
+        return _on_device(as_array(actions, len(shape), "the stack of point sets"), tol, sparse)
     actions = _as_action_set(actions)
     if isinstance(actions, Arms):
         return uniform_design(actions)
+    solve = sparse_design if sparse else balanced_design
     with one_thread():
-        if isinstance(actions, Body):
-            return body_design(actions, tol, sparse_design)
-        return sparse_design(actions.vertices, actions.span, tol)
-
-
-@once_per_set
-@one_thread()
-def exploration_design(actions: ActionSet) -> Design:
-    """The optimal design that policies explore with.
-
-    Where several designs are optimal, it is the same one whatever the order of the points, and is
-    symmetric if the set is. It is computed once for each action set.
-    """
-    if isinstance(actions, Body):
-        return body_design(actions, EXPLORATION_TOL, balanced_design)
-    return balanced_design(actions.vertices, actions.span, EXPLORATION_TOL)
+        if not isinstance(actions, Body):
+            return solve(actions.vertices, actions.span, tol)
+        design = body_design(actions, tol, solve)
+        return design.abridged() if sparse and isinstance(design, CubeDesign) else design
 
 
 def uniform_design(actions: ActionSet | ArrayLike) -> Design:
@@ -78,7 +70,7 @@ def uniform_design(actions: ActionSet | ArrayLike) -> Design:
     actions = _as_action_set(actions)
     if not isinstance(actions, Body):
         count = len(actions.vertices)
-        return design_on(actions.vertices, actions.span, np.arange(count), np.full(count, 1 / count))
+        return design_on(actions.vertices, actions.span, np.arange(count), equal_weights(count))
     if actions.generators is None:
         match actions.chart.shape:
             case Cube():
@@ -101,7 +93,7 @@ def given_design(
         raise InputError(
             f"the design's points have shape {points.shape}, but actions have {actions.dimension} coordinates"
         )
-    weights = np.full(len(points), 1 / len(points)) if weights is None else weights
+    weights = equal_weights(len(points)) if weights is None else weights
     weights = as_array(weights, 1, "the design's weights")
     if len(weights) != len(points):
         raise InputError(f"the design has {len(points)} points but {len(weights)} weights")
@@ -111,7 +103,9 @@ def given_design(
             f"and the sum is {weights.sum():g}"
         )
     if (outside := np.flatnonzero(~actions.contains(points))).size:
-        raise InputError(f"point {outside[0] + 1} of the design, {points[outside[0]]}, is not an action")
+        raise InputError(
+            f"point {outside[0] + 1} of the design, {points[outside[0]]}, is not an action that can be played"
+        )
     points, weights = points[weights > 0], weights[weights > 0] / weights.sum()
     if isinstance(actions, Body):
         _check_spans(actions, points)
@@ -137,10 +131,12 @@ def _is_traced(value: Any) -> bool:
     return "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer)
 
 
-def _on_device(points: Any, tol: float) -> "DesignStack":
+def _on_device(points: Any, tol: float, sparse: bool) -> "DesignStack":
     from jaxbandit.design.device import design_stack
 
-    designs = design_stack(points, tol)
+    if sparse:
+        raise InputError("sparse=True takes one set of points at a time, outside `jit` and `vmap`")
+    designs = design_stack(points, max(tol, 1e-4))
     if not _is_traced(designs.converged) and not designs.converged.all():
         index = np.argwhere(~np.asarray(designs.converged))[0].tolist()
         raise SimulationError(f"the design for the set at index {index} did not converge")

@@ -8,6 +8,9 @@ from jaxbandit.actions import Chart, Cube, Span
 from jaxbandit.actions.base import Indices
 from jaxbandit.inputs.fields import Floats
 
+# Up to this dimension, a cube has few enough vertices to list them in a design, or to solve for one.
+MAX_LISTED_CUBE = 12
+
 
 class Design:
     """A distribution pi over actions, with second moment Q = E[a a^T].
@@ -29,7 +32,9 @@ class Design:
         g_is_exact: bool = True,
         indices: Indices | None = None,
     ) -> None:
-        self._points, self._weights = points, weights
+        self._points, self._weights = points.view(), weights.view()
+        # Policies remember what they derive from a design.
+        self._points.flags.writeable = self._weights.flags.writeable = False
         self.whitened, self.g_is_exact, self.indices = whitened, g_is_exact, indices
         self.g = max(float(g), float(whitened.rank))  # anything less is rounding
 
@@ -70,20 +75,28 @@ class Design:
 
 
 class CubeDesign(Design):
-    """Uniform on the 2^m vertices of a chart's cube, which are never listed.
+    """Uniform on the 2^m vertices of a chart's cube, which policies draw without listing them.
 
-    `points` and `weights` give a small design with the same first three moments.
+    Past `MAX_LISTED_CUBE` dimensions, `points` and `weights` are those of `abridged`.
     """
 
     def __init__(self, chart: Chart, g: float, g_is_exact: bool) -> None:
-        self.chart = chart
-        signs = Cube.balanced_vertices(chart.dimension)
-        weights = np.full(len(signs), 1 / len(signs))
-        super().__init__(chart.to_actions(signs), weights, chart.span, g, g_is_exact)
+        self.chart, m = chart, chart.dimension
+        signs = Cube().vertices(m) if m <= MAX_LISTED_CUBE else Cube.balanced_vertices(m)
+        super().__init__(chart.to_actions(signs), equal_weights(len(signs)), chart.span, g, g_is_exact)
+
+    def abridged(self) -> Design:
+        """A design on at most 4m of the vertices, with the same first three moments."""
+        points = self.chart.to_actions(Cube.balanced_vertices(self.chart.dimension))
+        return Design(points, equal_weights(len(points)), self.whitened, self.g, self.g_is_exact)
 
     @cached_property
     def mean(self) -> Floats:
         return self.chart.offset
+
+
+def equal_weights(count: int) -> Floats:
+    return np.full(count, 1 / count)
 
 
 def whitening(span: Span, points: Floats, weights: Floats) -> Span:

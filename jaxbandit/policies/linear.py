@@ -18,7 +18,7 @@ import numpy as np
 
 from jaxbandit.actions import ActionSet, Body
 from jaxbandit.actions.frame import Frame
-from jaxbandit.design import Design, exploration_design, given_design, uniform_design
+from jaxbandit.design import Design, carried_to, default_design, given_design, uniform_design
 from jaxbandit.errors import InputError, TuningWarning
 from jaxbandit.inputs.code import Function
 from jaxbandit.inputs.fields import Floats, Matrix, Vector, component, words
@@ -80,7 +80,8 @@ class LinearWeights(ExponentialWeights):
         # The affine dimension is known sooner.
         if (rank := played.affine_dimension) > MAX_RANK or (rank := played.rank) > MAX_RANK:
             raise InputError(f"the actions have rank {rank} or more, and the limit is {MAX_RANK}")
-        design, complexity = self._design(played), self._complexity(played, horizon)
+        design = self._design(actions if holds_best else played, played)
+        complexity = self._complexity(played, horizon)
         rank, g = design.rank, design.g
         # Past 1 / g no exploration is enough for the proof, so the default stops there.
         rates = self.learning_rates(min(math.sqrt(complexity / ((rank + 2 * g) * horizon)), 1 / g), horizon)
@@ -119,9 +120,11 @@ class LinearWeights(ExponentialWeights):
                 stacklevel=2,
             )
 
-    def _design(self, played: ActionSet) -> Design:
+    def _design(self, actions: ActionSet, played: ActionSet) -> Design:
         if isinstance(self.design, str):
-            return exploration_design(played) if self.design == "optimal" else uniform_design(played)
+            return default_design(actions, played) if self.design == "optimal" else uniform_design(played)
+        if isinstance(self.design, Design):
+            return carried_to(played, self.design)
         if isinstance(self.design, np.ndarray):
             return given_design(played, self.design)
         return given_design(played, self.design.points, self.design.weights)

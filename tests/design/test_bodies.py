@@ -4,7 +4,7 @@ import pytest
 from scipy.spatial import KDTree
 
 import jaxbandit as jb
-from jaxbandit.design import CubeDesign, exploration_design
+from jaxbandit.design import CubeDesign
 from jaxbandit.design.relaxation import relaxation_bound
 
 
@@ -20,7 +20,7 @@ def rotation(dimension):
 @pytest.mark.parametrize("body", [jb.Box([-1] * 40, [1] * 40), jb.Ball([0] * 40)])
 def test_centred_closed_forms_are_whitened_to_their_shape(body):
     image = jb.Affine(body, rotation(40) * np.geomspace(1, 1000, 40))
-    design = exploration_design(image)
+    design = jb.optimal_design(image)
     assert (design.g, design.g_is_exact) == (pytest.approx(40), True)
     product = design.whitened.dual @ image.chart.matrix
     np.testing.assert_allclose(product, product[0, 0] * np.eye(40), atol=1e-10)
@@ -35,7 +35,7 @@ def test_the_symmetric_design_on_a_shifted_box(shift):
     assert isinstance(design, CubeDesign)
     assert design.g == pytest.approx(jb.uniform_design(box.vertices).g)
     np.testing.assert_allclose(design.second_moment, box.vertices.T @ box.vertices / 16)
-    large = exploration_design(jb.Box(np.full(30, shift - 1), np.full(30, shift + 1)))
+    large = jb.optimal_design(jb.Box(np.full(30, shift - 1), np.full(30, shift + 1)))
     assert (large.g, large.g_is_exact) == (31, False)
 
 

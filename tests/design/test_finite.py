@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.design import exploration_design, frank_wolfe
+from jaxbandit.design import frank_wolfe
 from jaxbandit.errors import SimulationError
 
 QUADRATIC = np.array([[1, x, y, x * x, y * y, x * y] for x in (-1, 0, 1) for y in (-1, 0, 1)])
@@ -67,7 +67,7 @@ def hard_sets(random):
 @pytest.mark.parametrize("tol", [1e-1, 1e-3, 1e-6, 1e-9])
 def test_the_certificate_and_the_size_of_the_support(tol):
     for points in hard_sets(np.random.default_rng(0)):
-        design, rank = jb.optimal_design(points, tol), np.linalg.matrix_rank(points)
+        design, rank = jb.optimal_design(points, tol, sparse=True), np.linalg.matrix_rank(points)
         assert design.rank == rank
         assert design.g == pytest.approx(largest_leverage(points, design), rel=1e-8)
         assert design.g <= rank * (1 + tol)
@@ -104,20 +104,19 @@ def test_a_design_that_did_not_converge_is_not_returned(monkeypatch):
 def test_exploration_breaks_no_tie_arbitrarily(count):
     random = np.random.default_rng(1)
     points, order = sphere(count, 3), random.permutation(count)
-    design = exploration_design(jb.FiniteSet(points))
+    design = jb.optimal_design(jb.FiniteSet(points))
     assert largest_leverage(points, design) <= 3 * (1 + 1e-5)
-    image = exploration_design(jb.FiniteSet(points[order] @ random.normal(size=(3, 3))))
+    image = jb.optimal_design(jb.FiniteSet(points[order] @ random.normal(size=(3, 3))))
     np.testing.assert_allclose(dense(image, count), dense(design, count)[order], atol=1e-5)
-    symmetric = exploration_design(jb.FiniteSet(np.vstack([points, -points[order], points[:5]])))
+    symmetric = jb.optimal_design(jb.FiniteSet(np.vstack([points, -points[order], points[:5]])))
     np.testing.assert_allclose(symmetric.mean, 0, atol=1e-12)
 
 
 def test_exploration_is_optimal_on_hard_sets():
     for points in hard_sets(np.random.default_rng(1)):
         actions = jb.FiniteSet(points)
-        design = exploration_design(actions)
+        design = jb.optimal_design(actions)
         assert largest_leverage(points, design) <= actions.rank * (1 + 1e-5)
-        assert exploration_design(actions) is design
 
 
 def test_uniform_and_given_designs():

@@ -5,7 +5,6 @@ import optax
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.design import exploration_design
 from tests.helpers import cube, errors_apart, round_of, simulate
 
 RANDOM = np.random.default_rng(0)
@@ -69,7 +68,7 @@ def textbook_linear_exp3(points, losses, rates, explorations, design, runs):
 
 def test_a_schedule_agrees_with_the_textbook_algorithm():
     actions, rates = jb.FiniteSet(POINTS), np.linspace(0.1, 0.005, 1000)
-    design = exploration_design(actions)
+    design = jb.optimal_design(actions)
     weights = np.bincount(design.indices, design.weights, len(POINTS))
     policy = jb.LinearExp3(optax.linear_schedule(0.1, 0.005, 999))
     data = simulate(policy, actions, jb.LossSequence(LOSSES), runs=1024).data
