@@ -19,11 +19,15 @@ MAX_SCREENED = 12
 OUTERMOST = 512
 
 
-def linear_program(cost: Floats, **constraints: Any) -> Any:
-    """`scipy.optimize.linprog`, with free variables by default and the tightest tolerances it has."""
+def linear_program(cost: Floats, tolerance: float = 1e-10, **constraints: Any) -> Any:
+    """`scipy.optimize.linprog`, by default with free variables and the tightest tolerances it has."""
     from scipy.optimize import linprog
 
-    options = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10, "presolve": False}
+    options = {
+        "primal_feasibility_tolerance": tolerance,
+        "dual_feasibility_tolerance": 1e-10,
+        "presolve": False,
+    }
     constraints = {"bounds": (None, None), **constraints}
     solution = linprog(cost, method="highs-ds", options=options, **constraints)
     if solution.status == 4:  # numerical trouble, which the solver's own defaults often get past

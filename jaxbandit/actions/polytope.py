@@ -7,9 +7,11 @@ import numpy as np
 from jaxbandit.actions.base import check_dimension
 from jaxbandit.actions.body import Body
 from jaxbandit.actions.chart import Chart, Facets
+from jaxbandit.actions.crosscheck import check_chart
 from jaxbandit.actions.interior import relative_interior
 from jaxbandit.actions.polyhedra import extreme_points
 from jaxbandit.actions.rounding import rounded
+from jaxbandit.actions.tableau import balanced_units
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Matrix, Vector, component
 from jaxbandit.inputs.limits import MAX_COMPARED_ROWS
@@ -46,13 +48,19 @@ class Polytope(Body):
         normals, limits = self.A, self.b
         if self.A_eq is not None and self.b_eq is not None:
             normals, limits = np.vstack([normals, self.A_eq]), np.concatenate([limits, self.b_eq])
-        chart = rounded(*relative_interior(normals, limits, np.arange(len(limits)) >= len(self.b)))
-        if not isinstance(chart.shape, Facets):
-            return chart
-        # A row is needed just when it is a vertex of the polar body.
-        rows = chart.shape.polar
-        needed = extreme_points(rows)
-        return chart if len(needed) == len(rows) else rounded(chart.offset, chart.matrix, rows[needed])
+        constraints = normals, limits, np.arange(len(limits)) >= len(self.b), balanced_units(normals)
+        chart = _without_redundant_rows(rounded(*relative_interior(*constraints)))
+        check_chart(chart, *constraints)
+        return chart
+
+
+def _without_redundant_rows(chart: Chart) -> Chart:
+    if not isinstance(chart.shape, Facets):
+        return chart
+    # A row is needed just when it is a vertex of the polar body.
+    rows = chart.shape.polar
+    needed = extreme_points(rows)
+    return chart if len(needed) == len(rows) else rounded(chart.offset, chart.matrix, rows[needed])
 
 
 def _check_rows(normals: Floats, limits: Floats, normals_name: str, limits_name: str) -> None:

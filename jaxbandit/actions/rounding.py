@@ -16,11 +16,8 @@ def rounded(point: Floats, basis: Floats, rows: Floats) -> Chart:
     weights = np.ones(len(rows))
     reweightings = 0
     for _ in range(1000):
-        whitening = np.linalg.inv(np.linalg.qr(np.sqrt(weights)[:, None] * rows, mode="r"))
+        whitening, step, error = newton_step(rows, weights)
         basis, rows = basis @ whitening, rows @ whitening
-        step = -weights @ rows
-        error = np.linalg.norm(step)
-        step /= 1 + np.abs(rows @ step).max()
         point, rows = point + basis @ step, rows / (1 - rows @ step)[:, None]
         if error < (1e-2 if reweightings else 1e-9):
             leverages = squared_norms(rows)
@@ -28,7 +25,18 @@ def rounded(point: Floats, basis: Floats, rows: Floats) -> Chart:
                 break
             weights = np.maximum(weights * leverages, 1e-6 / len(rows))
             reweightings += 1
+    rows = rows[squared_norms(rows) > 1e-30]  # the others are too far away to be facets
     lengths = np.sqrt(squared_norms(rows))
     basis = basis / lengths.max()
     point = np.where(np.abs(point) < 1e-13 * np.abs(basis).sum(axis=1), 0.0, point)
     return Chart(point, basis, Facets(rows / lengths[:, None], lengths.max() / lengths))
+
+
+def newton_step(rows: Floats, weights: Floats) -> tuple[Floats, Floats, float]:
+    """A damped step from 0 towards the weighted analytic centre of {rows @ x <= 1}.
+
+    Returns axes in which the barrier's Hessian is the identity, the step in them, and its undamped length.
+    """
+    whitening = np.linalg.inv(np.linalg.qr(np.sqrt(weights)[:, None] * rows, mode="r"))
+    step = -(weights @ rows) @ whitening
+    return whitening, step / (1 + np.abs(rows @ (whitening @ step)).max()), float(np.linalg.norm(step))
