@@ -1,7 +1,9 @@
 """The `jaxbandit` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 import contextlib
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -47,11 +49,17 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def main(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    # Python drops a KeyboardInterrupt that falls in a callback, such as JAX's after each garbage collection.
+    # So Ctrl-C ends the process outright, except while a job holds it back to store its work.
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        context.call_on_close(lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
 
 
 @app.command()
@@ -76,17 +84,18 @@ def run(
     """Run the experiment in SPEC, or what is left of it, and print its summary."""
     from jaxbandit.jobs import cluster, forecast, stages, workers
     from jaxbandit.jobs.spec import read_spec
+    from jaxbandit.store.reports import REPORTS
 
     with _plain_messages(), cluster.connected(scheduler) if scheduler else contextlib.nullcontext() as client:
         pool = workers.workers_for(device, client)
-        print(f"Devices: {pool.hardware}", file=sys.stderr, flush=True)
+        _note(f"Devices: {pool.hardware}")
         experiment = read_spec(spec)
         if dry_run:
             typer.echo(forecast.forecast(experiment, pool, out, shard))
             return
-        result = stages.run_job(experiment, pool, out, shard, True, lambda note: print(note, file=sys.stderr))
+        result = stages.run_job(experiment, pool, out, shard, True, _note, REPORTS)
         if shard is None:
-            _report(result, out)
+            typer.echo(repr(result))
 
 
 @app.command()
@@ -97,7 +106,7 @@ def status(folder: Annotated[str, typer.Argument(metavar="DIR", help="An output 
 
     with _plain_messages():
         stored = Folder(folder)
-        ledger, checkpoints = stored.ledger(), len(stored.checkpoints.names())
+        ledger, checkpoints = stored.ledger(), len(stored.begun())
         typer.echo(progress_table(ledger))
         if checkpoints and not ledger.is_finished:
             typer.echo(f"Tiles that are checkpointed part way: {checkpoints:,}.")
@@ -108,20 +117,21 @@ def status(folder: Annotated[str, typer.Argument(metavar="DIR", help="An output 
 def gather(folder: Annotated[str, typer.Argument(metavar="DIR", help="An output folder.")]) -> None:
     """Join the shards in DIR into its result, or name those that are missing. It never simulates."""
     from jaxbandit.store.folder import Folder
+    from jaxbandit.store.reports import REPORTS, finish
     from jaxbandit.store.status import what_is_left
 
     with _plain_messages():
         stored = Folder(folder)
-        if not (ledger := stored.ledger()).is_finished:
+        (ledger := stored.ledger()).raise_failure()
+        if not ledger.is_finished:
             raise InputError(f"{folder} is not finished. {what_is_left(ledger)}")
-        _report(stored.finish(ledger), folder)
+        result, names = finish(stored, ledger, REPORTS)
+        _note(f"In {folder}: {', '.join(names)}")
+        typer.echo(repr(result))
 
 
-def _report(result: "jaxbandit.Result", folder: str) -> None:
-    from jaxbandit.store.report import write_report
-
-    typer.echo(repr(result))
-    print(f"\nIn {folder}: {', '.join(write_report(result, folder))}", file=sys.stderr)
+def _note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 @app.command()
@@ -184,6 +194,7 @@ def plot(
 ) -> None:
     """Draw a figure from RESULT, without simulating."""
     from jaxbandit.plot.choose import write_figure
+    from jaxbandit.plot.sealed import sealed
     from jaxbandit.results.queries import selected
 
     with _plain_messages():
@@ -198,10 +209,13 @@ def plot(
             "show": show,
         }
         options = {name: value for name, value in given.items() if value is not None}
-        part, out = selected(jaxbandit.load(result), sel or []), out or Path(f"{figure}.png")
-        with jaxbandit.plot.paper(venue, "page" if page else "column") if venue else contextlib.nullcontext():
-            write_figure(part, out, figure, options, hide or [])
-    typer.echo(out)
+        part, default = selected(jaxbandit.load(result), sel or []), Path(f"{figure}.png")
+        with (
+            contextlib.nullcontext(out) if out else sealed(default) as file,
+            jaxbandit.plot.paper(venue, "page" if page else "column") if venue else contextlib.nullcontext(),
+        ):
+            write_figure(part, file, figure, options, hide or [])
+    typer.echo(out or default)
 
 
 @app.command()

@@ -80,7 +80,7 @@ def s3_server() -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def dask_cluster(folder: Path, size: int) -> Iterator[tuple[str, list[subprocess.Popen]]]:
+def dask_cluster(folder: Path, size: int, threads: int = 1) -> Iterator[tuple[str, list[subprocess.Popen]]]:
     """The scheduler's address and the workers, which start in a new folder with none of the user's code."""
     folder.mkdir()
     file = folder / "scheduler.json"
@@ -92,7 +92,8 @@ def dask_cluster(folder: Path, size: int) -> Iterator[tuple[str, list[subprocess
 
         start("scheduler", "--port", 0)
         workers = [
-            start("worker", "--nthreads", 1, "--no-nanny", "--local-directory", ".") for _ in range(size)
+            start("worker", "--nthreads", threads, "--no-nanny", "--local-directory", ".")
+            for _ in range(size)
         ]
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         yield json.loads(file.read_text())["address"], workers

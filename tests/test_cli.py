@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from PIL import Image, PngImagePlugin
 from typer.testing import CliRunner
 
 import jaxbandit as jb
@@ -89,6 +90,19 @@ def test_mistakes_exit_with_status_2_before_any_work(monkeypatch):
         assert outcome.stderr.splitlines()[-1].startswith("error: ")
         assert message in outcome.stderr
     assert not Path("out").exists()
+
+
+def test_plot_replaces_a_figure_that_it_named_only_if_nobody_has_touched_it():
+    run()
+    assert [invoke("plot", "out", "regret", "--yscale", s).exit_code for s in ("linear", "symlog")] == [0, 0]
+    with Image.open("regret.png") as figure:
+        (text := PngImagePlugin.PngInfo()).add_text("jaxbandit", figure.info["jaxbandit"])
+        figure.putpixel((0, 0), (255, 0, 0, 255))
+        figure.save("regret.png", pnginfo=text)
+    for content in Path("regret.png").read_bytes(), b"mine":
+        Path("regret.png").write_bytes(content)
+        assert "with --out" in invoke("plot", "out", "regret").stderr
+        assert Path("regret.png").read_bytes() == content
 
 
 def test_warnings_and_failures_are_one_line_each(monkeypatch):

@@ -26,6 +26,7 @@ from jaxbandit.jobs.sweep import Axis, resolve
 from jaxbandit.jobs.tasks import Group, footprint_of
 from jaxbandit.jobs.tiling import Tiling, accelerator_tiling, choose_tiling
 from jaxbandit.jobs.workers import workers_for
+from jaxbandit.numerics.compiling import refuse_fork
 from jaxbandit.protocols import Adversary, Policy
 from jaxbandit.results.result import Result
 from jaxbandit.store.manifest import fingerprint
@@ -83,6 +84,7 @@ class Experiment:
     control_variates: bool = False
 
     def __post_init__(self) -> None:
+        refuse_fork()
         if (runs := self.most_runs) > MAX_RUNS:
             raise InputError(
                 f"{runs:,} runs need {8 * runs / 1e9:,.1f} GB for each policy's final regrets; "

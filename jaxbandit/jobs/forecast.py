@@ -27,14 +27,14 @@ TRIAL_SECONDS = 0.3
 
 def forecast(experiment: "Experiment", workers: Workers, out: Any, shard: Any) -> str:
     folder, share = Folder(out), Shard.of(shard)
-    job = open_job(experiment, workers, folder, share)
+    job, _ = open_job(experiment, workers, folder, share)
     folder.read_into(job.ledger)
     job.ledger.settle(lambda number, _: job.review(number))
-    groups = {tally.sheet.key: group for tally, group in zip(job.ledger.tallies, job.groups, strict=True)}
+    job.ledger.raise_failure()
     tiles, trials = Counter[Group](), dict[Group, Task]()
-    for keys, task in job.tasks(job.ledger.wanted(share)):
-        tiles[groups[keys[0]]] += 1
-        trials.setdefault(groups[keys[0]], task)
+    for (number, *_), task in job.tasks(job.ledger.wanted(share)):
+        tiles[job.groups[number]] += 1
+        trials.setdefault(job.groups[number], task)
     slots, rows, total, longest = workers.hardware.slots, [], 0.0, 0.0
     for group, task in trials.items():
         ((_, seconds),) = workers.map(tile_seconds, [(None, task)], lambda _: None, lambda: False)

@@ -6,17 +6,18 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from jaxbandit.errors import InputError, SimulationError, TuningWarning
 from jaxbandit.jobs import provenance
 from jaxbandit.jobs.cells import Cell
+from jaxbandit.jobs.digests import Digests
 from jaxbandit.jobs.tasks import Group, Task, by_shape, footprint_of, table_bytes
 from jaxbandit.jobs.tiling import Tiling, accelerator_tiling, choose_tiling, run_bytes, size_text
 from jaxbandit.jobs.workers import Hardware
+from jaxbandit.store.behaviour import Behaviour
 from jaxbandit.store.ledger import Ledger, Verdict
-from jaxbandit.store.manifest import Manifest, Sheet, fingerprint
+from jaxbandit.store.manifest import RULES_REVISION, Manifest, Sheet, fingerprint
 
 if TYPE_CHECKING:
     from jaxbandit.jobs.experiment import Experiment
@@ -34,18 +35,46 @@ class Job:
         self.groups: list[Group] = []  # of each cell
         self._earlier, self._is_stored = earlier or (), earlier is not None
         self._spec = {"runs": provenance.describe(experiment.runs), **experiment.description}
+        self._kept_widths: list[tuple[Cell, int, int]] = []  # the folder's tiles, and a new folder's
         self._hindsight: dict[Any, Any] = {}
-        self._digests: dict[int, str] = {}
+        self._digests = Digests(hardware.environment)
+        self._has_code: dict[int, bool] = {}  # by the `id` of an action set or adversary
+        self._rest_has_code = provenance.has_code({**self._spec, "policies": None})
+        self._policies_with_code = {
+            policy["name"]
+            for policy in self._spec["policies"]
+            if provenance.has_code([policy, self._spec.get("sweep")])
+        }
         self.ledger = Ledger(self._manifest())
 
-    def tasks(self, wanted: Wanted) -> Iterator[tuple[list[str], Task]]:
-        """The tiles that play these blocks, each with the keys of its cells."""
-        keys = {self.cells[number]: self.ledger.tallies[number].sheet.key for number in wanted}
+    def tasks(self, wanted: Wanted) -> Iterator[tuple[list[int], Task]]:
+        """The tiles that play these blocks, each with the numbers of its cells."""
+        numbers = {self.cells[number]: number for number in wanted}
         grouped: dict[Group, dict[Cell, Sequence[range]]] = defaultdict(dict)
         for number, blocks in wanted.items():
             grouped[self.groups[number]][self.cells[number]] = blocks
         for group, blocks_of in grouped.items():
-            yield from (([keys[cell] for cell in cells], task) for cells, task in group.tasks(blocks_of))
+            yield from (([numbers[cell] for cell in cells], task) for cells, task in group.tasks(blocks_of))
+
+    def checkpoint_name(self, numbers: list[int], task: Task) -> str:
+        """A tile's state fits only the very arrays that it was played with. Another CPU may choose others."""
+        sheets = [self.ledger.tallies[number].sheet for number in numbers]
+        arrays = [self._digests.digest(_halves(self.cells[number])) for number in numbers]
+        blocks = [(block.start, block.stop) for block in task.blocks]
+        tile = fingerprint(
+            [[sheet.key for sheet in sheets], arrays, blocks, task.tiling, provenance.versions()]
+        )
+        return f"{sheets[0].cell}-{task.blocks[0].start}-{tile[:32]}.bin"
+
+    def warn_if_narrow(self) -> None:
+        for cell, kept, best in self._kept_widths:
+            if kept < 256 and 4 * kept <= best:
+                warnings.warn(
+                    f"{cell.label} keeps the folder's tiles of {kept} runs, where a new folder would have "
+                    f"{best:,}. On a CPU that can be several times slower",
+                    TuningWarning,
+                    stacklevel=2,
+                )
 
     def work(self, wanted: Wanted) -> int:
         cells = ((self.cells[number], sum(map(len, blocks))) for number, blocks in wanted.items())
@@ -70,7 +99,7 @@ class Job:
     def _manifest(self) -> Manifest:
         experiment, grid, environment = self.experiment, self.experiment.grid, self.hardware.environment
         names, sheets, turn = self._names(), list[Sheet](), 0
-        before = {sheet.key.partition("-")[0]: sheet for old in self._earlier[::-1] for sheet in old.sheets}
+        before = {sheet.cell: sheet for old in self._earlier[::-1] for sheet in old.sheets}
         request = json.dumps(self._spec), self.shards, environment
         same = (
             old for old in self._earlier if (json.dumps(old.spec), old.shards, old.environment) == request
@@ -80,7 +109,7 @@ class Job:
             first, runs = cells[0], experiment.runs_of(cells[0])
             block, _, batch, _ = choose_tiling(len(cells), runs, first.problem.rounds, footprint_of(first))
             if old := before.get(names[first]):
-                _warn_if_narrow(first, old.block * old.batch, block * batch)
+                self._kept_widths.append((first, old.block * old.batch, block * batch))
                 block, batch = old.block, old.batch
             keys = [f"{names[cell]}-{block}x{batch}" for cell in cells]
             group = self._group(cells, block, batch, tiles.get(keys[0]))
@@ -111,11 +140,12 @@ class Job:
                 numbers[known] if isinstance(known, Cell) else grid.problems[point].game.scale * known
                 for point, known in grid.uniform.items()
             ],
+            rules=RULES_REVISION,
         )
 
     def _names(self) -> dict[Cell, str]:
         """A digest of each cell that stays the same when runs or policies are added, or policies renamed."""
-        shared = fingerprint({**self.experiment.description, "policies": None})
+        shared = fingerprint([RULES_REVISION, {**self.experiment.description, "policies": None}])
         rows: dict[str | None, Any] = {None: None}
         repeats = Counter[str]()
         for policy in self._spec["policies"]:
@@ -145,8 +175,6 @@ class Job:
         experiment, problem = self.experiment, cell.problem
         if problem not in self._hindsight:
             self._hindsight[problem] = problem.game.hindsight_regret(experiment.grid.rounds_of(problem))
-        halves = cell.plan.player, problem.opponent(cell.plan.frame)
-        is_watched = self._is_stored and cell.name in self._with_code
         return Sheet(
             key=key,
             name=cell.name,
@@ -159,15 +187,20 @@ class Job:
             scale=problem.game.scale,
             hindsight=self._hindsight[problem],
             switching_advantage=experiment.switching_advantages.get(problem, 0.0),
-            behaviour=provenance.behaviour(halves, self._digests) if is_watched else None,
+            behaviour=self._behaviour(cell) if self._is_stored else None,
             **self._of_plan(cell),
         )
 
-    @cached_property
-    def _with_code(self) -> set[str]:
-        """The policies whose cells run users' code."""
-        tables = ({**self._spec, "policies": policy} for policy in self._spec["policies"])
-        return {table["policies"]["name"] for table in tables if provenance.CODE in json.dumps(table)}
+    def _behaviour(self, cell: Cell) -> Behaviour | None:
+        def has_code(part: Any) -> bool:
+            if self._rest_has_code and id(part) not in self._has_code:
+                self._has_code[id(part)] = provenance.has_code(provenance.describe(part))
+            return self._has_code.get(id(part), False)
+
+        player, opponent = _halves(cell)
+        in_policy = cell.name in self._policies_with_code or has_code(cell.problem.actions)
+        halves = [player] * in_policy + [opponent] * has_code(cell.problem.adversary)
+        return self._digests.behaviour(halves, cell.plan.frame) if halves else None
 
     def _of_plan(self, cell: Cell) -> dict[str, Any]:
         plan, game, switches = cell.plan, cell.problem.game, self.experiment.switches
@@ -183,11 +216,5 @@ class Job:
         }
 
 
-def _warn_if_narrow(cell: Cell, kept: int, best: int) -> None:
-    if kept < 256 and 4 * kept <= best:
-        warnings.warn(
-            f"{cell.label} keeps the folder's tiles of {kept} runs, where a new folder would have {best:,}. "
-            "On a CPU that can be several times slower",
-            TuningWarning,
-            stacklevel=2,
-        )
+def _halves(cell: Cell) -> tuple[Any, Any]:
+    return cell.plan.player, cell.problem.opponent(cell.plan.frame)

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import importlib.metadata
 import inspect
+import json
 import numbers
 import os
 import types
@@ -166,23 +167,9 @@ def _is_component(code: Any) -> bool:
     return not isinstance(code, type) or issubclass(code, Policy | Adversary)
 
 
-def behaviour(tree: Any, digests: dict[int, str]) -> str:
-    """A digest of a device half: its arrays, and what its users' functions were traced to.
-
-    It sees what source cannot, such as a file that the code reads. `digests` remembers those of arrays.
-    """
-
-    def traced(structure: Any) -> Iterator[str]:
-        _, statics = structure.node_data() or (None, None)
-        yield from (s.digest for s in jax.tree.leaves(statics) if isinstance(getattr(s, "digest", None), str))
-        for child in structure.children():
-            yield from traced(child)
-
-    leaves, structure = jax.tree.flatten(tree)
-    for leaf in leaves:
-        if id(leaf) not in digests:
-            digests[id(leaf)] = fingerprint(describe(leaf))
-    return fingerprint([*traced(structure), *(digests[id(leaf)] for leaf in leaves)])
+def has_code(description: Any) -> bool:
+    """Whether what was described holds code of the user's."""
+    return CODE in json.dumps(description)
 
 
 @functools.cache

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import psutil
+import scipy.linalg  # noqa: F401 (its BLAS is loaded, so that `host` always sees it)
+import threadpoolctl
 
 from jaxbandit.jobs.provenance import versions
 from jaxbandit.jobs.tasks import Task
@@ -121,8 +123,9 @@ def as_finished(futures: Iterator[Any], most: int) -> Iterator[Any]:
 def host() -> str:
     """The libraries, and the instructions from which their kernels are chosen."""
     features = np.show_config("dicts").get("SIMD Extensions")
+    kernels = sorted({pool.get("architecture") or "" for pool in threadpoolctl.threadpool_info()} - {""})
     libraries = versions(("jaxbandit", "jax", "jaxlib", "numpy", "scipy"))
-    return fingerprint([libraries, sys.platform, sys.version_info[:2], features])
+    return fingerprint([libraries, sys.platform, sys.version_info[:2], features, kernels])
 
 
 def _memory_of(device: Any) -> int:

@@ -10,7 +10,7 @@ import xarray as xr
 from jaxbandit.results import comparisons, distribution, summaries
 from jaxbandit.results.cells import Cells, Notion, select
 from jaxbandit.results.report import report
-from jaxbandit.results.storage import FORMAT_VERSION, VERSION_ATTRIBUTE, Place, read_dataset, write_dataset
+from jaxbandit.results.storage import FORMAT_VERSION, VERSION_ATTRIBUTE, Place, as_netcdf, read_dataset
 
 RESULT_FILE = "result.nc"  # its name in an output folder
 
@@ -78,7 +78,7 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a netCDF file for `load` to a path or URL. An old one is replaced whole or not at all."""
-        write_dataset(self.data, Place.of(path))
+        Place.of(path).write(as_netcdf(self.data))
 
     def __repr__(self) -> str:
         return report(Cells(self.data)).text()

@@ -1,10 +1,13 @@
 """Files on a disk or at a URL, written atomically, and the result file: netCDF with a format version."""
 
 import contextlib
+import errno
 import io
 import os
+import time
 import uuid
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,9 @@ from jaxbandit.errors import InputError
 
 FORMAT_VERSION = 1
 VERSION_ATTRIBUTE = "jaxbandit_format"
+OUTAGE_SECONDS = 120  # how long a store that does not answer is waited for
+RETRY_SECONDS = 1
+_MISSING = FileNotFoundError, NotADirectoryError
 
 
 @contextlib.contextmanager
@@ -43,6 +49,7 @@ class Place:
     @classmethod
     def of(cls, given: "str | os.PathLike[str] | Place") -> "Place":
         import fsspec
+        from fsspec.implementations.cached import CachingFileSystem
 
         if isinstance(given, Place):
             return given
@@ -51,9 +58,14 @@ class Place:
         if "://" not in url:
             return cls(url, fsspec.filesystem("file"), Path(url).expanduser().absolute().as_posix())
         try:
-            return cls(url, *fsspec.url_to_fs(url))
+            filesystem, path = fsspec.url_to_fs(url)
         except (ImportError, ValueError) as error:
             raise InputError(f"{url}: {error}. The extras `s3` and `gcs` add s3:// and gs://") from None
+        if isinstance(filesystem, CachingFileSystem):
+            raise InputError(
+                f"{url}: a cache would hide what other jobs write; give the URL after `::` alone"
+            )
+        return cls(url, filesystem, path)
 
     def __str__(self) -> str:
         return self.url
@@ -63,50 +75,69 @@ class Place:
 
     @property
     def is_local(self) -> bool:
-        return getattr(self.filesystem, "local_file", False)
+        return "file" in np.atleast_1d(self.filesystem.protocol)
 
     def is_file(self) -> bool:
-        with self._trying("read"):
-            return self.filesystem.isfile(self.path)
+        # `isfile` would take an outage for a missing file.
+        found = self._try("read", self.filesystem.info)
+        return found is not None and found["type"] == "file"
 
     def names(self) -> list[str]:
         """What the folder holds now, in order, without the scratch files of unfinished writes."""
-        with self._trying("list"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            paths = [path.rstrip("/") for path in self.filesystem.ls(self.path, detail=False)]
-            names = (path.rpartition("/")[2] for path in paths if path != self.path)
-            return sorted(name for name in names if not name.startswith("."))
-        return []
+        listed = self._try("list", lambda path: self.filesystem.ls(path, detail=False)) or []
+        paths = (path.rstrip("/") for path in listed)
+        names = (path.rpartition("/")[2] for path in paths if path != self.path)
+        return sorted(name for name in names if not name.startswith("."))
 
     def read(self) -> bytes | None:
-        with self._trying("read"), contextlib.suppress(FileNotFoundError):
-            return self.filesystem.cat_file(self.path)
-        return None
+        return self._try("read", self.filesystem.cat_file)
 
     def write(self, content: bytes) -> None:
-        with self._trying("write"):
+        def attempt(path: str) -> None:
             if self.is_local:
-                with replacing(Path(self.path)) as scratch:
+                with replacing(Path(path)) as scratch:
                     scratch.write_bytes(content)
                 return
             # Object stores have no folders, and show an object only once it is whole.
             if not self.filesystem.async_impl:
-                self.filesystem.makedirs(self.path.rpartition("/")[0], exist_ok=True)
-            self.filesystem.pipe_file(self.path, content)
+                self.filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
+            self.filesystem.pipe_file(path, content)
+
+        self._try("write", attempt, harmless=())
 
     def remove(self) -> None:
-        with self._trying("remove"), contextlib.suppress(FileNotFoundError):
-            self.filesystem.rm_file(self.path)
+        self._try("remove", self.filesystem.rm_file)
 
-    @contextlib.contextmanager
-    def _trying(self, verb: str) -> Iterator[None]:
-        try:
-            self.filesystem.invalidate_cache()  # other jobs write here too
-            yield
-        except Exception as error:  # each cloud's client has errors of its own
-            raise OSError(f"cannot {verb} {self}: {getattr(error, 'strerror', None) or error}") from error
+    def _try(self, verb: str, action: Callable[[str], Any], harmless: Any = _MISSING) -> Any:
+        """`action(path)`, or None after a `harmless` error. An outage of the network is waited out."""
+        deadline = None
+        while True:
+            try:
+                self.filesystem.invalidate_cache()  # other jobs write here too
+                return action(self.path)
+            except harmless:
+                return None
+            except Exception as error:  # each cloud's client has errors of its own
+                message = f"cannot {verb} {self}: {getattr(error, 'strerror', None) or error}"
+                is_late = deadline is not None and time.monotonic() > deadline
+                if is_late or not self.filesystem.async_impl or _is_refusal(error):
+                    raise OSError(message) from error
+            if deadline is None:
+                deadline = time.monotonic() + OUTAGE_SECONDS
+                warnings.warn(f"{message}. Trying again for {OUTAGE_SECONDS} s", stacklevel=2)
+            time.sleep(RETRY_SECONDS)
 
 
-def write_dataset(data: xr.Dataset, place: Place) -> None:
+def _is_refusal(error: Exception) -> bool:
+    """Whether a store's error is one that waiting does not mend."""
+    return (
+        isinstance(error, PermissionError | FileNotFoundError | NotImplementedError | TypeError | ValueError)
+        or getattr(error, "errno", None) == errno.EINVAL
+        or "credentials" in str(error).lower()
+    )
+
+
+def as_netcdf(data: xr.Dataset) -> bytes:
     # Checksums make HDF5 refuse damaged numbers instead of returning them.
     checked = [name for name, array in data.data_vars.items() if array.dtype.kind == "f" and array.ndim]
     # In memory first, because HDF5 can neither reach a URL nor recover from a full disk.
@@ -114,14 +145,15 @@ def write_dataset(data: xr.Dataset, place: Place) -> None:
     # `to_netcdf` would ask a Dask client, if there is one, for a lock that cannot name a buffer.
     with xr.backends.H5NetCDFStore.open(buffer, mode="w", lock=False) as store:
         data.dump_to_store(store, encoding={name: {"fletcher32": True} for name in checked})
-    place.write(buffer.getvalue())
+    return buffer.getvalue()
 
 
 def read_dataset(path: Place) -> xr.Dataset:
     """The whole dataset, in memory, with the file closed again."""
     if not path.is_file():
         raise InputError(f"{path}: no such result file")
-    source: Any = path.path if path.is_local else io.BytesIO(path.read() or b"")
+    # Given a path, HDF5 would lock the file, which some file systems cannot do.
+    source: Any = io.BytesIO(path.read() or b"")
     try:
         data = xr.load_dataset(source, engine="h5netcdf", phony_dims="sort")
     except (OSError, ValueError, KeyError, RuntimeError) as error:

@@ -1,8 +1,9 @@
-"""An output folder. Jobs that share one need no lock, because none depends on a file that another changes."""
+"""An output folder's files. Any that the package did not write are neither read nor touched."""
 
 import contextlib
 import json
 import os
+import re
 import uuid
 import warnings
 from collections.abc import Iterator
@@ -13,157 +14,131 @@ from typing import Any
 import xarray as xr
 
 from jaxbandit.errors import InputError
-from jaxbandit.results.result import RESULT_FILE, Result
-from jaxbandit.results.storage import Place, read_dataset, write_dataset
+from jaxbandit.results.result import RESULT_FILE
+from jaxbandit.results.storage import Place, read_dataset
 from jaxbandit.store.gather import as_dataset
 from jaxbandit.store.ledger import Ledger, Verdict
-from jaxbandit.store.manifest import Manifest, fingerprint
+from jaxbandit.store.manifest import Manifest, cell_name, fingerprint
 from jaxbandit.store.packing import DamagedError, pack, read_if_sound, unpack
 from jaxbandit.store.tally import Piece
 
 READERS = 16
-_ADVICE = "choose another folder, or delete this one"
+_MANIFEST = re.compile(r"\d{6}-[0-9a-f]{12}-[0-9a-f]{12}\.bin")  # number, request and environment
+_TILES = re.compile(r"[0-9a-f]{32}\.bin")
+_CHECKPOINT = re.compile(r"([0-9a-f]{24})-(\d+)-[0-9a-f]{32}\.bin")  # first cell, first run and tile
 
 
 class Folder:
+    """Jobs that share one need no lock, because none depends on a file that another changes."""
+
     def __init__(self, location: str | os.PathLike[str] | Place) -> None:
         self.place = place = Place.of(location)
-        self.result = place / RESULT_FILE
+        self.result, self.requests = place / RESULT_FILE, place / "manifests"
         self.tiles, self.checkpoints = place / "tiles", place / "checkpoints"
         self.known: set[str] = set()  # the files of tiles that have been read or written
 
     @cached_property
     def manifests(self) -> dict[str, Manifest]:
         """One for each request and environment, oldest first."""
-        place = self.place / "manifests"
         try:
             return {
-                name: Manifest.from_data(unpack(content or b"", place / name))
-                for name, content in _contents(place, place.names())
+                name: Manifest.from_data(unpack(content, self.requests / name))
+                for name, content in _contents(self.requests, self.manifest_names())
             }
         except DamagedError as error:
             raise InputError(
                 f"{error}; delete it and run the same spec again, which keeps the tiles"
             ) from None
 
-    def check(self, new: Manifest) -> None:
-        """Refuse a job that is not the folder's own, or that with more runs or more policies."""
-        for old in self.manifests.values():
-            self._check_spec(old.spec, new.spec)
-            if old.environment == new.environment:
-                before = {sheet.key: sheet.behaviour for sheet in old.sheets}
-                for sheet in new.sheets:
-                    if before.get(sheet.key, sheet.behaviour) != sheet.behaviour:
-                        raise self._foreign(
-                            f"the code of {sheet.label} or its problem computes something else"
-                        )
-        if self.manifests:
-            if not isinstance(held := self._latest.spec["runs"], int):  # a precision
-                with warnings.catch_warnings(action="ignore"):
-                    held = max(tally.planned for tally in self.ledger().tallies)
-        elif self.result.is_file():
-            attributes = read_dataset(self.result).attrs
-            if "fingerprint" not in attributes:
-                raise self._foreign(f"its {RESULT_FILE} is a selection")
-            self._check_spec(json.loads(attributes["spec"]), new.spec)
-            held = attributes["runs"]
-        else:
-            return
-        if held > (runs := max(sheet.runs for sheet in new.sheets)):
-            raise InputError(
-                f"{self.place} already holds {held:,} runs of this experiment, played or planned, and only "
-                f"{runs:,} are asked for; choose another folder"
-            )
+    def manifest_names(self) -> list[str]:
+        return list(filter(_MANIFEST.fullmatch, self.requests.names()))
 
-    def claim(self, manifest: Manifest) -> None:
-        """Record a job that has passed `check`. This also tries the folder before any work is done."""
-        request, number = fingerprint([manifest.spec, manifest.shards])[:12], 1
-        if self.manifests:
-            last_number, last_request, _ = list(self.manifests)[-1].split("-")
-            number = int(last_number) + (last_request != request)
-        name = f"{number:06}-{request}-{manifest.environment}.bin"
-        place, before = self.place / "manifests" / name, set(self.manifests)
-        try:
-            place.write(pack(manifest.as_data()))
-        except OSError as error:
-            raise InputError(
-                f"cannot write to the folder {self.place}: {str(error).rpartition(': ')[2]}"
-            ) from None
-        if set((self.place / "manifests").names()) - before - {name}:  # another job started just now
-            del self.manifests
-            try:
-                self.check(manifest)
-            except InputError:
-                place.remove()
-                raise
+    def failure_file(self, manifest: Manifest) -> Place:
+        """It says why a spec failed, in whichever shard or environment."""
+        return self.requests / f"{fingerprint(manifest.spec)}.failed"
 
-    def read_into(self, ledger: Ledger, discard_damaged: bool = False) -> None:
+    def begun(self) -> dict[str, tuple[str, int]]:
+        """The checkpoints, each with the name of its first cell and the number of its first run."""
+        found = filter(None, map(_CHECKPOINT.fullmatch, self.checkpoints.names()))
+        return {match[0]: (match[1], int(match[2])) for match in found}
+
+    def read_into(self, ledger: Ledger) -> None:
         """Add whatever has been stored since the last call."""
-        for name, content in _contents(self.tiles, [n for n in self.tiles.names() if n not in self.known]):
+        names = [name for name in self.tiles.names() if _TILES.fullmatch(name) and name not in self.known]
+        for name, content in _contents(self.tiles, names):
             self.known.add(name)
-            if stored := read_if_sound(self.tiles / name, content, discard_damaged):
-                ledger.verdicts.update({key: Verdict(**fields) for key, fields in stored["verdicts"].items()})
+            if stored := read_if_sound(self.tiles / name, content):
+                # A withdrawn request leaves its runs, and a corrected data file does not change their keys.
+                others = ledger.unlike(stored.get("behaviours", {}))
+                for key, fields in stored["verdicts"].items():
+                    if cell_name(key) not in others:
+                        ledger.verdicts[key] = Verdict(**fields)
                 for key, fields in stored["pieces"]:
-                    ledger.add(key, Piece(**fields))
+                    if cell_name(key) not in others:
+                        ledger.add(key, Piece(**fields))
 
-    def write_tiles(self, pieces: list[tuple[str, Piece]], verdicts: dict[str, Verdict]) -> None:
+    def write_tiles(
+        self, manifest: Manifest, pieces: list[tuple[str, Piece]], verdicts: dict[str, Verdict]
+    ) -> None:
         self.known.add(name := f"{uuid.uuid4().hex}.bin")
+        cells = map(cell_name, [*dict(pieces), *verdicts])
         stored: dict[str, Any] = {
             "pieces": [(key, piece._asdict()) for key, piece in pieces],
             "verdicts": {key: verdict._asdict() for key, verdict in verdicts.items()},
+            "behaviours": {cell: manifest.behaviours[cell] for cell in cells},
         }
         (self.tiles / name).write(pack(stored))
 
-    def ledger(self) -> Ledger:
-        """Where the latest request stands, from the files alone."""
-        if not self.manifests:
-            raise InputError(f"{self.place} holds no job: it is not the output folder of `jaxbandit run`")
-        ledger = Ledger(self._latest)
+    def ledger_of(self, manifest_name: str) -> Ledger:
+        """Where one request stands, from the files alone."""
+        ledger = Ledger(self.manifests[manifest_name])
         Folder(self.place).read_into(ledger)
         ledger.settle()
+        if not ledger.is_finished and (reason := self.failure_file(ledger.manifest).read()):
+            ledger.failure = reason.decode()
         return ledger
 
-    def finish(self, ledger: Ledger) -> Result:
-        """Write the result of a finished job, and drop the checkpoints that no tile needs any more."""
-        result = Result(as_dataset(ledger))
-        write_dataset(result.data, self.result)
-        for name in self.checkpoints.names():
-            (self.checkpoints / name).remove()
-        return result
+    def ledger(self) -> Ledger:
+        """The latest request, or the last finished one if the latest failed and added no policy to it."""
+        if not self.manifests:
+            raise InputError(f"{self.place} holds no job: it is not the output folder of `jaxbandit run`")
+        *earlier, last = self.manifests
+        if not (latest := self.ledger_of(last)).failure:
+            return latest
+        finished = next((old for old in map(self.ledger_of, earlier[::-1]) if old.is_finished), None)
+        if not finished or len(latest.finished_policies) > len(finished.finished_policies):
+            return latest
+        warnings.warn(
+            f"this is the last finished request in {self.place}. A later one failed: {latest.failure}",
+            stacklevel=2,
+        )
+        return finished
+
+    def result_of(self, manifest: Manifest) -> xr.Dataset | None:
+        """What the result file holds, if that is the whole result of this request."""
+        with contextlib.suppress(InputError):
+            data = read_dataset(self.result)
+            is_whole = "fingerprint" in data.attrs and "partial" not in data.attrs
+            request = data.attrs.get("spec"), data.attrs.get("rules", 0)
+            if is_whole and request == (json.dumps(manifest.spec), manifest.rules):
+                return data
+        return None
 
     def dataset(self) -> xr.Dataset:
         """The finished result if it is the latest request's, and otherwise what the tiles hold."""
         if not self.manifests:
             return read_dataset(self.result if self.place.names() else self.place)
-        with contextlib.suppress(InputError):
-            data = read_dataset(self.result)
-            is_whole = "fingerprint" in data.attrs and "partial" not in data.attrs
-            if is_whole and data.attrs["spec"] == json.dumps(self._latest.spec):
-                return data
-        return as_dataset(self.ledger())
-
-    @property
-    def _latest(self) -> Manifest:
-        return list(self.manifests.values())[-1]
-
-    def _check_spec(self, old: dict[str, Any], new: dict[str, Any]) -> None:
-        for key in {**old, **new}:
-            if key not in ("runs", "policies") and json.dumps(old.get(key)) != json.dumps(new.get(key)):
-                raise self._foreign(f"`{key.removesuffix('s_sha256')}` differs in its settings, data or code")
-        kept = [json.dumps({**policy, "name": None}) for policy in new["policies"]]
-        for policy in old["policies"]:
-            if json.dumps({**policy, "name": None}) not in kept:
-                named = any(other["name"] == policy["name"] for other in new["policies"])
-                change = "differs in its settings, data or code" if named else "is no longer in the spec"
-                raise self._foreign(f"policy {policy['name']!r} {change}")
-
-    def _foreign(self, reason: str) -> InputError:
-        return InputError(f"{self.place} holds another experiment: {reason}; {_ADVICE}")
+        if (data := self.result_of(list(self.manifests.values())[-1])) is not None:
+            return data
+        if (ledger := self.ledger()).failure:
+            warnings.warn(f"the job in {self.place} failed: {ledger.failure}", stacklevel=2)
+        return as_dataset(ledger)
 
 
-def _contents(folder: Place, names: list[str]) -> Iterator[tuple[str, bytes | None]]:
-    """Files are fetched a few at a time, because an object store answers slowly."""
+def _contents(folder: Place, names: list[str]) -> Iterator[tuple[str, bytes]]:
+    """Those that still exist. They are fetched a few at a time, because an object store answers slowly."""
     with ThreadPoolExecutor(READERS) as pool:
         for first in range(0, len(names), READERS):
             some = names[first : first + READERS]
-            yield from zip(some, pool.map(lambda name: (folder / name).read(), some), strict=True)
+            contents = zip(some, pool.map(lambda name: (folder / name).read(), some), strict=True)
+            yield from ((name, content) for name, content in contents if content is not None)

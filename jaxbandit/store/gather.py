@@ -59,6 +59,7 @@ def as_dataset(ledger: Ledger) -> xr.Dataset:
         spec=json.dumps(manifest.spec),
         fingerprint=manifest.fingerprint,
         versions=manifest.versions,
+        **({"rules": manifest.rules} if manifest.rules else {}),
         device=", ".join(sorted(set().union(*(tally.devices for tally in tallies)))),
         **({} if ledger.is_finished else {"partial": 1}),
     )

@@ -2,10 +2,13 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from jaxbandit.errors import SimulationError, TuningWarning
+from jaxbandit.store.behaviour import Behaviour, alike
 from jaxbandit.store.manifest import Manifest, Shard
 from jaxbandit.store.tally import Piece, Tally
 
@@ -24,6 +27,7 @@ class Ledger:
         self.tallies = [Tally(sheet, manifest.paths) for sheet in manifest.sheets]
         self.verdicts: dict[str, Verdict] = {}
         self.unfinished = list(range(len(self.tallies)))
+        self.failure: str | None = None  # why the job cannot finish
         self._by_key = {tally.sheet.key: tally for tally in self.tallies}
         self._early: dict[str, list[Piece]] = defaultdict(list)  # of finer plans that are not yet due
 
@@ -31,11 +35,26 @@ class Ledger:
     def is_finished(self) -> bool:
         return not self.unfinished
 
+    @property
+    def finished_policies(self) -> set[str]:
+        return self.manifest.cells.keys() - {self.tallies[cell].sheet.name for cell in self.unfinished}
+
+    def raise_failure(self) -> None:
+        if self.failure:
+            raise SimulationError(self.failure)
+
+    def unlike(self, behaviours: Mapping[str, Behaviour | None]) -> set[str]:
+        """The names of those cells whose code does something else in this job."""
+        own = self.manifest.behaviours
+        return {cell for cell, behaviour in behaviours.items() if not alike(behaviour, own.get(cell))}
+
     def add(self, key: str, piece: Piece) -> None:
-        if key in self._by_key:
-            self._by_key[key].add(piece)
-        else:
+        if key not in self._by_key:
             self._early[key].append(piece)
+        elif (failed := np.flatnonzero(~np.isfinite(piece.final))).size:
+            self._fail(self._by_key[key], f"run {piece.runs[failed[0]]} has no finite regret")
+        else:
+            self._by_key[key].add(piece)
 
     def wanted(self, shard: Shard) -> dict[int, list[range]]:
         """The blocks that a shard can play now, by the numbers of their cells."""
@@ -61,7 +80,11 @@ class Ledger:
                 for message in verdict.warnings:
                     warnings.warn(f"{tally.sheet.label}: {message}", TuningWarning, stacklevel=2)
                 if verdict.error:
-                    raise SimulationError(f"{tally.sheet.label} gives no result: {verdict.error}")
+                    self._fail(tally, verdict.error)
+                    self._start_again(
+                        cell, Tally(tally.sheet, self.manifest.paths)
+                    )  # to show none of its runs
+                    return False
                 if verdict.finer:
                     self._start_again(cell, Tally(tally.sheet.refined(verdict.finer), self.manifest.paths))
                     continue
@@ -69,11 +92,14 @@ class Ledger:
             return True
         return False
 
+    def _fail(self, tally: Tally, reason: str) -> None:
+        self.failure = self.failure or f"{tally.sheet.label} gives no result: {reason}"
+
     def _start_again(self, cell: int, tally: Tally) -> None:
         del self._by_key[self.tallies[cell].sheet.key]
         self.tallies[cell] = self._by_key[tally.sheet.key] = tally
         for piece in self._early.pop(tally.sheet.key, ()):
-            tally.add(piece)
+            self.add(tally.sheet.key, piece)
 
 
 def _warn_if_imprecise(tally: Tally) -> None:

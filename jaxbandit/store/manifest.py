@@ -2,17 +2,27 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.arrays import Floats
+from jaxbandit.store.behaviour import Behaviour
+
+# Raise this whenever the same spec would give other runs. Runs of two revisions are never merged.
+RULES_REVISION = 1
 
 
 def fingerprint(description: Any) -> str:
     return hashlib.sha256(json.dumps(description).encode()).hexdigest()
+
+
+def cell_name(key: str) -> str:
+    """The part of a sheet's or a verdict's key that is the same for any blocks and any plan."""
+    return key.partition("-")[0]
 
 
 class Shard(NamedTuple):
@@ -45,14 +55,18 @@ class Sheet:
     scale: float
     hindsight: Floats  # at each recorded round up to its horizon
     switching_advantage: float
-    # For users' code, a digest of what reaches the device. It can differ between environments.
-    behaviour: str | None
+    behaviour: Behaviour | None  # None if it runs no code of the user's
     # These come from the plan, which a review may replace.
     parameters: dict[str, float]
     bound: Floats | None
     switching_bound: float
     has_review: bool
     refinements: int = 0
+    least_runs: int = 0  # those that an earlier request finished, which a looser precision keeps
+
+    @property
+    def cell(self) -> str:
+        return cell_name(self.key)
 
     def block_at(self, start: int) -> range:
         return range(start, min(start + self.block, self.runs))
@@ -81,9 +95,18 @@ class Manifest:
     cells: dict[str, list[int]]  # for each policy, the numbers of its sheets
     defaults: dict[str, list[dict[str, float]]]  # what it would have chosen for the swept parameters
     uniform: list[Floats | int]  # uniform play's regret in the user's units, or the number of its sheet
+    rules: int = 0  # the `RULES_REVISION` that plays it
+
+    @cached_property
+    def behaviours(self) -> dict[str, Behaviour | None]:
+        return {sheet.cell: sheet.behaviour for sheet in self.sheets}
+
+    def has_spec_of(self, other: Self) -> bool:
+        return json.dumps(self.spec) == json.dumps(other.spec)
 
     def as_data(self) -> dict[str, Any]:
-        return {**vars(self), "sheets": [vars(sheet) for sheet in self.sheets]}
+        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {**data, "sheets": [vars(sheet) for sheet in self.sheets]}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:

@@ -63,12 +63,10 @@ def unpack(content: bytes, place: Place) -> Any:
     return json.loads(content[first:second], object_hook=array)
 
 
-def read_if_sound(place: Place, content: bytes | None, discard: bool) -> Any:
+def read_if_sound(place: Place, content: bytes | None) -> Any:
     """What a file that can be made again holds, or None if it is missing or damaged."""
     try:
         return None if content is None else unpack(content, place)
     except DamagedError as error:
-        warnings.warn(f"{error}, so what it held has to be computed again", stacklevel=2)
-        if discard:
-            place.remove()
+        warnings.warn(f"{error}, so it is passed over and its runs are played again", stacklevel=2)
         return None

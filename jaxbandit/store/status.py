@@ -6,6 +6,7 @@ from itertools import groupby
 from jaxbandit.results.layout import printable
 from jaxbandit.results.tables import align
 from jaxbandit.store.ledger import Ledger
+from jaxbandit.store.manifest import RULES_REVISION
 
 
 def progress_table(ledger: Ledger) -> str:
@@ -30,6 +31,10 @@ def progress_table(ledger: Ledger) -> str:
 def what_is_left(ledger: Ledger, advise: bool = True) -> str:
     if ledger.is_finished:
         return "Every run is stored."
+    if ledger.manifest.rules != RULES_REVISION:
+        return "Another version of jaxbandit began it, so it cannot be continued. What is stored can be read."
+    if ledger.failure:
+        return f"It failed: {ledger.failure}. Correct the spec and run it again."
     shards, tallies = ledger.manifest.shards, [ledger.tallies[cell] for cell in ledger.unfinished]
     lacking = [(tally, block) for tally in tallies for block in tally.wanted]
     if not lacking:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbandit.errors import SimulationError
 from jaxbandit.inputs.arrays import Floats
 from jaxbandit.results.control import controlled
 from jaxbandit.results.statistics import runs_needed
@@ -60,6 +59,7 @@ class Tally:
         self.counts: Any = 0
         self.devices: set[str] = set()
         self._waiting: dict[int, Piece] = {}
+        self._short: dict[int, Piece] = {}  # the last blocks of requests for fewer runs
         self._values: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
 
     @property
@@ -73,15 +73,17 @@ class Tally:
         """The runs in the blocks of the present goal."""
         return self.sheet.block_at((self.goal - 1) // self.sheet.block * self.sheet.block).stop
 
+    @property
+    def has_runs(self) -> bool:
+        return bool(self.count or self._waiting or self._short)
+
     def add(self, piece: Piece) -> None:
-        """Repeats are ignored, and so is the short last block of a job that had fewer runs."""
-        if piece.start < self.next_run or piece.runs != self.sheet.block_at(piece.start):
+        """Repeats are ignored. The last block of a request for fewer runs serves only a partial result."""
+        block = self.sheet.block_at(piece.start)
+        if len(self._short.get(piece.start, piece).runs) <= len(piece.runs) < len(block):
+            self._short[piece.start] = piece
+        if piece.start < self.next_run or piece.runs != block:
             return
-        if (failed := np.flatnonzero(~np.isfinite(piece.final))).size:
-            raise SimulationError(
-                f"{self.sheet.label} gives no result: run {piece.runs[failed[0]]} met "
-                "a NaN, an impossible action or a loss outside the model"
-            )
         self._waiting.setdefault(piece.start, piece)
         self._catch_up()
 
@@ -94,14 +96,17 @@ class Tally:
         needed = max(needed, runs_needed(self.outcome.controlled))
         if needed > count:
             self.goal = min(self.sheet.runs, math.ceil(min(OVERSHOOT * needed, MAX_GROWTH * count)))
-            self._catch_up()
-        return needed > count
+        else:
+            self.goal = max(self.goal, self.sheet.least_runs)
+        self._catch_up()
+        return self.goal > count
 
     def skip_gaps(self) -> None:
         """Merge all that has come, for a partial result. Nothing can be added afterwards."""
-        for start in sorted(self._waiting):
-            if start < self.goal:
-                self._merge(self._waiting.pop(start))
+        self.goal = max(self.goal, self.sheet.least_runs)
+        for start, piece in sorted((self._short | self._waiting).items()):
+            if self.next_run <= start < self.goal:
+                self._merge(piece)
 
     @property
     def standard_error(self) -> float:

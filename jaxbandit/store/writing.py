@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from jaxbandit.results.storage import Place
-from jaxbandit.store.folder import Folder
+from jaxbandit.store.admission import Claim
 from jaxbandit.store.ledger import Verdict
 from jaxbandit.store.packing import pack, read_if_sound
 from jaxbandit.store.tally import Piece
@@ -34,7 +34,7 @@ class Checkpoint:
     _upload: "Future[None] | None" = field(default=None, repr=False)
 
     def load(self) -> tuple[int, list[np.ndarray]] | None:
-        stored = read_if_sound(self.place, self.place.read(), True) if self.expected else None
+        stored = read_if_sound(self.place, self.place.read()) if self.expected else None
         self._last, self.used = time.monotonic(), stored is not None
         return stored and (stored["round"], stored["leaves"])
 
@@ -60,8 +60,8 @@ class Checkpoint:
 class Writer:
     """Leaving its `with` block stores all that it was given."""
 
-    def __init__(self, folder: Folder) -> None:
-        self.folder, self.failed = folder, False
+    def __init__(self, claim: Claim) -> None:
+        self.claim, self.failed = claim, False
         self._pieces: list[tuple[str, Piece]] = []
         self._verdicts: dict[str, Verdict] = {}
         self._spent: list[Place] = []
@@ -98,18 +98,18 @@ class Writer:
                 pieces, verdicts, spent = self._pieces, self._verdicts, self._spent
                 self._pieces, self._verdicts, self._spent = [], {}, []
             for first in range(0, max(len(pieces), bool(verdicts)), MOST_PIECES):
-                self.folder.write_tiles(pieces[first : first + MOST_PIECES], {} if first else verdicts)
+                some = pieces[first : first + MOST_PIECES]
+                self.claim.folder.write_tiles(self.claim.manifest, some, {} if first else verdicts)
             for checkpoint in spent:
                 checkpoint.remove()
+            self.claim.renew()
 
     def _keep_writing(self) -> None:
         start = last = time.monotonic()
         try:
             while not self._closing.wait(LEAST_WAIT):
                 now = time.monotonic()
-                if (self._pieces or self._verdicts) and now - last >= min(
-                    MOST_WAIT, WAIT_SHARE * (now - start)
-                ):
+                if now - last >= min(MOST_WAIT, WAIT_SHARE * (now - start)):
                     self.flush()
                     last = now
         except BaseException:

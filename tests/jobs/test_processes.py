@@ -1,6 +1,7 @@
 """Real processes on 127.0.0.1. scripts/cloud_checks.py has the long versions."""
 
 import contextlib
+import multiprocessing
 import signal
 import sys
 
@@ -11,6 +12,7 @@ from local_cloud import command, dask_cluster, finished, python, s3_server, wait
 import jaxbandit as jb
 from jaxbandit.jobs.spec import read_spec
 from jaxbandit.store.folder import Folder
+from jaxbandit.store.packing import unpack
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 
@@ -65,7 +67,7 @@ def test_shards_at_once_on_s3_survive_kills(study):
             )
 
         jobs = [shard(number) for number in range(2)]
-        wait_for((folder.place / "manifests").names)
+        wait_for(folder.manifest_names)
         jobs[0].kill()
         read_spec(spec).run(False, out=out, shard="2/3")
         assert finished(jobs[1]).startswith("Devices: 1 x cpu")
@@ -75,16 +77,66 @@ def test_shards_at_once_on_s3_survive_kills(study):
         xr.testing.assert_identical(jb.load(out).data, expected)
 
 
-def test_sigterm_checkpoints_and_another_process_goes_on(tmp_path):
-    (spec := tmp_path / "spec.toml").write_text(SPEC.replace("20000", "2500000").replace("4096", "16"))
+@pytest.mark.usefixtures("keyboard")
+def test_a_job_is_stopped_and_resumed_across_shards_devices_and_a_cluster(tmp_path, monkeypatch):
+    from distributed import Client
+
+    monkeypatch.setenv("XLA_FLAGS", "--xla_force_host_platform_device_count=2")
+    (spec := tmp_path / "spec.toml").write_text(SPEC.replace("20000", "300000"))
     folder = Folder(out := tmp_path / "out")
-    with command("run", spec, "--out", out, env={"JAX_LOG_COMPILES": "1"}) as job:
-        next(line for line in job.stderr if "Finished XLA compilation" in line)
-        job.terminate()
-        finished(job, 128 + signal.SIGTERM)
-    assert (len(folder.checkpoints.names()), folder.tiles.names()) == (1, [])
-    experiment = read_spec(spec)
-    xr.testing.assert_identical(experiment.run(False, out=out).data, experiment.run(False).data)
+
+    def rounds():
+        files = (folder.checkpoints / name for name in folder.begun())
+        return {file.path: unpack(content, file)["round"] for file in files if (content := file.read())}
+
+    def stop_a_shard(number, sent):
+        with command(
+            "run", spec, "--out", out, "--shard", f"{number}/2", env={"JAX_LOG_COMPILES": "1"}
+        ) as job:
+            next(line for line in job.stderr if "Finished XLA compilation" in line)
+            job.send_signal(sent)
+            finished(job, 128 + sent)
+
+    stop_a_shard(0, signal.SIGTERM)
+    stop_a_shard(1, signal.SIGINT)
+    before = rounds()
+    assert (len(before) >= 4, folder.tiles.names()) == (True, [])
+    with dask_cluster(tmp_path / "dask", 1, threads=2) as (address, _), Client(address) as client:
+        with command("run", spec, "--out", out, "--shard", "1/2", "--scheduler", address) as job:
+            wait_for(lambda: any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()))
+            job.terminate()
+            finished(job, 128 + signal.SIGTERM)
+        wait_for(lambda: any(round > before.get(name, round) for name, round in rounds().items()), 60)
+        read_spec(spec).run(False, out=out, shard="1/2", client=client)
+    with command("run", spec, "--out", out) as job:
+        assert finished(job).startswith("Devices: 2 x cpu")
+    assert not rounds()
+    xr.testing.assert_identical(jb.load(out).data, read_spec(spec).run(False).data)
+
+
+def test_ctrl_c_ends_the_command_even_where_python_would_drop_it(study, tmp_path):
+    code = """
+import gc, signal, sys
+from jaxbandit.cli import app
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt(*_):
+    if "numpy" in sys.modules:
+        gc.callbacks.remove(interrupt)
+        signal.raise_signal(signal.SIGINT)
+gc.callbacks.append(interrupt)
+app(sys.argv[1:])
+"""
+    with python("-c", code, "run", study[0], "--out", tmp_path / "out") as job:
+        finished(job, -signal.SIGINT)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.usefixtures("study")
+def test_a_fork_of_a_process_that_has_simulated_is_refused():
+    problem = jb.Exp3(), jb.Arms(2), jb.Bernoulli(losses=[0.2, 0.5]), 10
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(jb.InputError, match="spawn"):
+        pool.apply_async(jb.simulate, problem).get(30)
 
 
 def test_every_virtual_device_is_used_and_a_missing_gpu_is_refused(study, tmp_path):

@@ -9,12 +9,9 @@ import optax
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.jobs.experiment import Experiment
+from jaxbandit.jobs import workers
 from jaxbandit.jobs.provenance import describe
-from jaxbandit.jobs.stages import open_job
-from jaxbandit.jobs.workers import workers_for
-from jaxbandit.store.folder import Folder
-from jaxbandit.store.manifest import Shard
+from tests.helpers import simulate
 
 HELPERS = """\
 def shrink(x):
@@ -135,14 +132,70 @@ def test_sees_a_convex_bodys_functions():
     assert describe(disc(1)) == describe(disc(1)) != describe(disc(2))
 
 
-def test_a_folder_refuses_edited_code_and_a_changed_file_that_the_code_reads(imported, tmp_path):
-    def opened(code):
-        experiment = Experiment(code.Leader(), jb.Arms(2), code.Grudge(), 10)
-        return open_job(experiment, workers_for(None, None), Folder(tmp_path / "out"), Shard(0, 1))
+@pytest.mark.parametrize("machine", ["the same", "another"])
+def test_a_folder_refuses_edited_code_and_a_changed_file_that_it_reads(
+    machine, imported, tmp_path, monkeypatch
+):
+    def play(code, runs):
+        return simulate(code.Leader(), jb.Arms(2), code.Grudge(), 10, runs, out=tmp_path / "out")
 
-    Folder(tmp_path / "out").claim(opened(imported()).ledger.manifest)
-    opened(imported())
+    play(imported(prior="0.5 0.25"), 8)
+    if machine == "another":
+        monkeypatch.setattr(workers, "host", lambda: machine)
     with pytest.raises(jb.InputError, match="policy 'Leader' differs in its settings, data or code"):
-        opened(imported("0.11", "0.99"))
-    with pytest.raises(jb.InputError, match=r"policy 'Leader' .* computes something else"):
-        opened(imported(prior="0.6"))
+        play(imported("0.11", "0.99", prior="0.5 0.25"), 16)
+    for prior in "0.5 0.251", "0.25 0.5":
+        with pytest.raises(jb.InputError, match=r"policy 'Leader' .* computes something else"):
+            play(imported(prior=prior), 16)
+    rounded = "0.5000003 0.25" if machine == "another" else "0.5 0.25"
+    assert play(imported(prior=rounded), 16).data.regret.count() == 16
+
+
+@pytest.mark.parametrize("reader", ["schedule", "losses"])
+def test_another_machine_notices_a_changed_file_behind_a_function(reader, tmp_path, monkeypatch):
+    path = str(tmp_path / "number.npy")
+
+    def play(number, runs):
+        np.save(path, number)
+        policy = jb.Exp3(lambda t: np.load(path) / (t + 1) ** 0.5) if reader == "schedule" else jb.Exp3()
+        losses = jb.LossFunction(lambda t: np.array([0.5, np.load(path) if reader == "losses" else 0.1]))
+        return simulate(policy, jb.Arms(2), losses, 10, runs, out=tmp_path / "out")
+
+    play(0.2, 8)
+    monkeypatch.setattr(workers, "host", lambda: "another")
+    with pytest.raises(jb.InputError, match="computes something else"):
+        play(0.3, 16)
+    assert play(0.2, 16).data.regret.count() == 16
+
+
+class Stubborn(jb.SingleRunPolicy):
+    """It always plays the row that a file names."""
+
+    def __init__(self, folder):
+        self.folder = str(folder)
+
+    def init(self, actions, horizon):
+        return np.load(f"{self.folder}/row.npy")
+
+    def act(self, row, key, round):
+        return row
+
+    def update(self, row, *_):
+        return row
+
+
+def test_another_machine_may_choose_other_coordinates_but_not_another_state(tmp_path, monkeypatch):
+    def play(row, runs):
+        np.save(tmp_path / "row.npy", np.int32(row))
+        actions, losses = jb.FiniteSet([[1, 0], [0, 1], [-1, -1]]), jb.LossSequence([[0.25, 0.5]] * 8)
+        return simulate(Stubborn(tmp_path), actions, losses, runs=runs, out=tmp_path / "out")
+
+    def mirrored_qr(matrix, qr=np.linalg.qr):
+        return tuple(-factor for factor in qr(matrix))
+
+    play(0, 8)
+    monkeypatch.setattr(workers, "host", lambda: "another")
+    monkeypatch.setattr(np.linalg, "qr", mirrored_qr)
+    with pytest.raises(jb.InputError, match="computes something else"):
+        play(1, 16)
+    np.testing.assert_allclose(play(0, 16).data.regret, np.full((1, 16), 8 * (0.25 + 0.75)), rtol=1e-5)

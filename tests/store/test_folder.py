@@ -15,49 +15,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
-from typer.testing import CliRunner
 
 import jaxbandit as jb
-from jaxbandit.cli import app
 from jaxbandit.engine import programs
 from jaxbandit.jobs import workers
-from jaxbandit.jobs.tasks import Task
 from jaxbandit.results.storage import Place
 from jaxbandit.store import packing, writing
-from jaxbandit.store.folder import Folder
+from jaxbandit.store.admission import Claim
 from tests.helpers import simulate
-
-ARMS, COINS = jb.Arms(3), jb.Bernoulli(losses=[0.2, 0.5, 0.6])
-BLOCK = 688  # of 4096 runs
-
-
-def study(policies=None, runs=4096, **options):
-    return simulate(policies or jb.Exp3(), ARMS, COINS, 200, runs, **options)
-
-
-def assert_same(first, second):
-    xr.testing.assert_identical(first.data, second.data)
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-@pytest.fixture
-def played(monkeypatch):
-    """The blocks that are played, once for each cell."""
-    blocks, play = [], Task.play
-
-    def noted(task, *arguments):
-        blocks.extend(list(task.blocks) * len(task.actions))
-        return play(task, *arguments)
-
-    monkeypatch.setattr(Task, "play", noted)
-    return blocks
+from tests.store.studies import ARMS, BLOCK, COINS, assert_same, contents, invoke, study
 
 
 @pytest.mark.parametrize("out", ["odd [name]::*", "memory://folder/out"])
@@ -97,8 +63,8 @@ def test_more_runs_and_policies_play_only_what_is_new(tmp_path, played):
 @pytest.mark.parametrize("keep_tiles", [True, False])
 def test_anything_else_is_refused_and_changes_nothing(change, message, keep_tiles, tmp_path):
     study(out=tmp_path)
-    for name in () if keep_tiles else ("tiles", "manifests"):
-        shutil.rmtree(tmp_path / name)
+    if not keep_tiles:
+        shutil.rmtree(tmp_path / "tiles")
     before = contents(tmp_path)
     with pytest.raises(jb.InputError, match=message):
         study(**change, out=tmp_path)
@@ -106,14 +72,14 @@ def test_anything_else_is_refused_and_changes_nothing(change, message, keep_tile
 
 
 def test_of_two_experiments_that_start_at_once_the_later_withdraws(tmp_path, monkeypatch):
-    claim = Folder.claim
+    record = Claim.__init__
 
-    def overtaken(folder, manifest):
-        monkeypatch.setattr(Folder, "claim", claim)
+    def overtaken(*arguments):
+        monkeypatch.setattr(Claim, "__init__", record)
         study(out=tmp_path)
-        claim(folder, manifest)
+        record(*arguments)
 
-    monkeypatch.setattr(Folder, "claim", overtaken)
+    monkeypatch.setattr(Claim, "__init__", overtaken)
     with pytest.raises(jb.InputError, match="another experiment"):
         study(seed=1, out=tmp_path)
     assert_same(jb.load(tmp_path), study())
@@ -183,6 +149,7 @@ def test_gathering_never_skips_a_review(tmp_path):
     assert "from shard 0 of 2; a sampler did not keep up" in invoke("gather", out).stderr
     with pytest.warns(jb.TuningWarning, match="only just"):
         study(Doubtful(0.1), out=out, shard=(0, 2))
+    (out / "result.nc").unlink()
     with pytest.warns(jb.TuningWarning, match="only just"):
         result = jb.load(out)
     assert (result.data.learning_rate.item(), "partial" in result.data.attrs) == (0.05, False)
@@ -198,6 +165,9 @@ def test_a_failed_review_fails_the_gathering_too(tmp_path):
     with pytest.raises(jb.SimulationError, match="did not keep up"):
         study(Doubtful(0.1, exploration=0.1), out=tmp_path)
     assert invoke("gather", tmp_path).exit_code == 1
+    with pytest.warns(UserWarning, match="failed: .* did not keep up"):
+        assert jb.load(tmp_path).data.regret.count() == 0
+    assert_same(study({"Doubtful": jb.Exp3()}, out=tmp_path), study({"Doubtful": jb.Exp3()}))
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:-1], lambda b: b"", lambda b: b[:-9] + b"?" + b[-8:]])
@@ -250,14 +220,6 @@ class Keyed(jb.SingleRunAdversary):
         return state[1] * jax.random.uniform(state[0], (3,))
 
 
-@pytest.fixture
-def keyboard():
-    """A shell starts its background jobs with Ctrl-C ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 @pytest.mark.usefixtures("keyboard")
 @pytest.mark.parametrize(("adversary", "platform"), [(COINS, "cpu"), (COINS, "gpu"), (Keyed(), "cpu")])
 def test_ctrl_c_checkpoints_a_tile_which_goes_on_to_the_same_bits(adversary, platform, tmp_path, monkeypatch):
@@ -293,6 +255,7 @@ def test_ctrl_c_checkpoints_a_tile_which_goes_on_to_the_same_bits(adversary, pla
         ({"shard": "0/3"}, "needs `out`"),
         ({"device": "cuda:0"}, "must be 'cpu', 'gpu' or 'tpu'"),
         ({"out": "nowhere://out"}, "Protocol not known"),
+        ({"out": "simplecache::memory://out"}, "a cache would hide"),
         ({"out": "file/out"}, "cannot write to the folder"),
         ({"client": "an address"}, "must be a dask.distributed.Client"),
     ],
