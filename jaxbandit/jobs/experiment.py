@@ -84,7 +84,6 @@ class Experiment:
     control_variates: bool = False
 
     def __post_init__(self) -> None:
-        refuse_fork()
         if (runs := self.most_runs) > MAX_RUNS:
             raise InputError(
                 f"{runs:,} runs need {8 * runs / 1e9:,.1f} GB for each policy's final regrets; "
@@ -247,6 +246,7 @@ def simulate(
         >>> bool(result.summary().loc["Exp3", "mean"] < result.summary().loc["Exp3", "bound"])
         True
     """
+    refuse_fork()
     study: dict[str, Any] = {"sweep": sweep, "problem": problem, "instances": instances}
     study |= {"record": record, "switches": switches, "control_variates": control_variates}
     experiment = Experiment(policies, actions, adversary, horizon, runs, seed, **study)  # type: ignore[arg-type]

@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import signal
 import sys
+import time
 
 import pytest
 import xarray as xr
@@ -82,7 +83,7 @@ def test_a_job_is_stopped_and_resumed_across_shards_devices_and_a_cluster(tmp_pa
     from distributed import Client
 
     monkeypatch.setenv("XLA_FLAGS", "--xla_force_host_platform_device_count=2")
-    (spec := tmp_path / "spec.toml").write_text(SPEC.replace("20000", "300000"))
+    (spec := tmp_path / "spec.toml").write_text(SPEC.replace("20000", "200000"))
     folder = Folder(out := tmp_path / "out")
 
     def rounds():
@@ -97,16 +98,24 @@ def test_a_job_is_stopped_and_resumed_across_shards_devices_and_a_cluster(tmp_pa
             job.send_signal(sent)
             finished(job, 128 + sent)
 
+    def checkpoint_often(often):
+        """And slowly, so that the job is still under way when the signal comes."""
+        from jaxbandit.store.writing import Checkpoint
+
+        Checkpoint.is_due = lambda _: often and not time.sleep(0.5)
+
     stop_a_shard(0, signal.SIGTERM)
     stop_a_shard(1, signal.SIGINT)
     before = rounds()
     assert (len(before) >= 4, folder.tiles.names()) == (True, [])
     with dask_cluster(tmp_path / "dask", 1, threads=2) as (address, _), Client(address) as client:
+        client.wait_for_workers(1)
+        client.run(checkpoint_often, True)
         with command("run", spec, "--out", out, "--shard", "1/2", "--scheduler", address) as job:
-            wait_for(lambda: any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()))
+            wait_for(lambda: any(round > before.get(name, round) for name, round in rounds().items()))
             job.terminate()
             finished(job, 128 + signal.SIGTERM)
-        wait_for(lambda: any(round > before.get(name, round) for name, round in rounds().items()), 60)
+        client.run(checkpoint_often, False)
         read_spec(spec).run(False, out=out, shard="1/2", client=client)
     with command("run", spec, "--out", out) as job:
         assert finished(job).startswith("Devices: 2 x cpu")
