@@ -137,7 +137,7 @@ def _note(text: str) -> None:
 @app.command()
 def design(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table of points, or a spec.")],
-    tol: Annotated[float, typer.Option(help="Stop once g is within this fraction of the rank.")] = 1e-6,
+    tol: Annotated[float | None, typer.Option(help="Bring g within this fraction of the rank.")] = None,
     sparse: Annotated[bool, typer.Option("--sparse", help="Break ties, for a small support.")] = False,
 ) -> None:
     """Print the optimal exploration design of FILE."""

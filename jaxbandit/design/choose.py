@@ -2,6 +2,7 @@
 
 import numbers
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -19,13 +20,17 @@ from jaxbandit.numerics.blas import one_thread
 if TYPE_CHECKING:
     from jaxbandit.design.device import DesignStack
 
+TOL = 1e-6
+# Points written with six digits are tied only this closely, and their rounding should not choose the design.
+TIE_TOL = 1e-5
+
 
 @overload
-def optimal_design(actions: ActionSet, tol: float = ..., *, sparse: bool = ...) -> Design: ...
+def optimal_design(actions: ActionSet, tol: float | None = ..., *, sparse: bool = ...) -> Design: ...
 @overload
-def optimal_design(actions: ArrayLike, tol: float = ..., *, sparse: bool = ...) -> Any: ...
+def optimal_design(actions: ArrayLike, tol: float | None = ..., *, sparse: bool = ...) -> Any: ...
 def optimal_design(
-    actions: ActionSet | ArrayLike, tol: float = 1e-6, *, sparse: bool = False
+    actions: ActionSet | ArrayLike, tol: float | None = None, *, sparse: bool = False
 ) -> "Design | DesignStack":
     """The Kiefer-Wolfowitz design: the distribution that minimises g = max a^T Q^-1 a.
 
@@ -35,8 +40,9 @@ def optimal_design(
     Args:
         actions: an action set, or a (k, d) array of points. A (..., k, d) stack of point sets, or points
             under `jit` or `vmap`, go to `design_stack`, with a `tol` of at least 1e-4.
-        tol: the design has g <= rank (1 + tol). On a body whose vertices are too many to list, it is the
-            best that could be found, and `g` is a proven upper bound.
+        tol: the design has g <= rank (1 + tol). The default is 1e-6, or up to 1e-5 where that keeps rounded
+            points tied. On a body whose vertices are too many to list, the design is the best that could be
+            found, and `g` is a proven upper bound.
         sparse: break ties instead, so that a finite set's design has at most rank (rank + 1) / 2 points.
             Q is the same, but the mean can differ, and a policy's regret with it.
 
@@ -48,6 +54,7 @@ def optimal_design(
         >>> design.indices.tolist(), design.weights.round(6).tolist(), round(design.g, 5)
         ([0, 1], [0.5, 0.5], 2.0)
     """
+    tol, tie_tol = (TOL, TIE_TOL) if tol is None else (tol, tol)
     if not (isinstance(tol, numbers.Real) and 1e-12 <= float(tol) < np.inf):
         raise InputError(f"tol is {tol!r}, but it must be finite and at least 1e-12")
     if _is_traced(actions):
@@ -57,7 +64,7 @@ def optimal_design(
     actions = _as_action_set(actions)
     if isinstance(actions, Arms):
         return uniform_design(actions)
-    solve = sparse_design if sparse else balanced_design
+    solve = sparse_design if sparse else partial(balanced_design, tie_tol=tie_tol)
     with one_thread():
         if not isinstance(actions, Body):
             return solve(actions.vertices, actions.span, tol)

@@ -1,17 +1,22 @@
 """Designs on a list of points."""
 
+import contextlib
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 
 from jaxbandit.actions import Span
 from jaxbandit.actions.base import Indices
-from jaxbandit.actions.span import span_of, squared_norms
 from jaxbandit.design.frank_wolfe import frank_wolfe, leverages
 from jaxbandit.design.measure import Design, whitening
-from jaxbandit.design.newton import interior_point, whitener
+from jaxbandit.design.newton import whitener
+from jaxbandit.design.specks import merged, tidied
+from jaxbandit.design.ties import distinct, has_one_optimum, is_symmetric, spread, symmetrised, unlike
 from jaxbandit.inputs.fields import Floats
 
-# Newton steps on more points than this take longer than a policy's set-up should.
-MAX_TIED_POINTS = 500
+# However loose the tolerance, a point with this much less leverage than the support is not tied with it.
+WIDEST_TIE = 1e-4
 
 
 def design_on(points: Floats, span: Span, indices: Indices, weights: Floats) -> Design:
@@ -23,59 +28,94 @@ def design_on(points: Floats, span: Span, indices: Indices, weights: Floats) -> 
 
 def sparse_design(points: Floats, span: Span, tol: float) -> Design:
     """An optimal design on at most r(r+1)/2 of the points."""
-    indices, weights, g = frank_wolfe(points, span, tol)
-    return Design(points[indices], weights, whitening(span, points[indices], weights), g, indices=indices)
+    if span.rank == 0:
+        return design_on(points, span, np.zeros(1, np.intp), np.ones(1))
+    optimum = _Optimum(points, span, tol, tol, sparse=True)
+    return optimum.design(optimum.tidy_weights())
 
 
-def balanced_design(points: Floats, span: Span, tol: float) -> Design:
+def balanced_design(points: Floats, span: Span, tol: float, tie_tol: float) -> Design:
     """An optimal design that breaks no tie arbitrarily, and is symmetric where the points allow.
 
-    Optimal designs share their second moment but not their mean, which shows in the regret. This one
-    spreads its weight over all the tied points, by steps that treat them alike.
+    To keep points tied, g / r may exceed 1 by `tie_tol` and not just by `tol`.
     """
-    distinct, rows = np.unique(points, axis=0, return_index=True)
     if span.rank == 0:
-        return design_on(points, span, rows, np.ones(1))
-    coordinates = distinct @ span.dual.T
-    # Sorted along a generic direction, a symmetric set lists each point opposite its negative.
-    order = np.argsort(coordinates @ np.random.default_rng(0).normal(size=span.rank))
-    coordinates, rows = coordinates[order] @ span_of(coordinates).dual.T, rows[order]
-    weights = _spread(coordinates, tol, steps=1)
-    if weights is None:
-        support, shares = _untie(coordinates, tol)
-        weights = np.zeros(len(rows))
-        weights[support] = shares
-    if np.abs(coordinates + coordinates[::-1]).max() < 1e-7:
-        weights = weights + weights[::-1]
+        return sparse_design(points, span, tol)
+    if _look_tied(points, span):
+        coordinates = points @ span.dual.T
+        rows, _ = distinct(points, coordinates)
+        for weights in spread(coordinates[rows], tol, tie_tol):
+            design = design_on(points, span, *_in_order(rows, symmetrised(coordinates[rows], weights)))
+            if design.g <= span.rank * (1 + tie_tol):
+                return design
+    optimum = _Optimum(points, span, tol, tie_tol, sparse=False)
+    return optimum.design(optimum.balanced_weights())
+
+
+def _look_tied(points: Floats, span: Span) -> bool:
+    """Whether equal weights are so near the optimum that most points will be needed, as on a sphere."""
+    most = span.rank * (1.3 if len(points) > 4 * span.rank**2 else 1 + WIDEST_TIE)
+    return all(leverages(part, span.dual.T).max() <= most for part in (points[:32], points))
+
+
+def _in_order(rows: Indices, weights: Floats) -> tuple[Indices, Floats]:
+    """The rows that have weight, in order, and their probabilities."""
     order = np.argsort(rows)
     order = order[weights[order] > 0]
-    return design_on(points, span, rows[order], weights[order] / weights.sum())
+    return rows[order], weights[order] / weights.sum()
 
 
-def _untie(points: Floats, tol: float) -> tuple[Indices, Floats]:
-    """An optimal support and weights: on all the points that could carry weight, where that is cheap."""
-    rank = points.shape[1]
-    support, weights, _ = frank_wolfe(points, Span(np.eye(rank), np.eye(rank)), tol / 10)
-    whitened = points @ whitener(points[support], rank * weights)
-    tied = np.union1d(np.flatnonzero(squared_norms(whitened) > 1 - 10 * tol), support)
-    spread: Floats | None
-    if len(tied) <= MAX_TIED_POINTS:
-        spread = interior_point(whitened[tied], np.full(len(tied), rank / len(tied)), tol / 10)
-    else:
-        spread = _spread(
-            whitened[tied], tol / 2, steps=min(50 * rank, 3 * 10**8 // (len(tied) * rank**2) + 1)
-        )
-    if spread is not None and leverages(whitened, whitener(whitened[tied], spread)).max() <= 1 + tol:
-        return tied, spread
-    return support, weights
+class _Optimum:
+    """The solver's answer, and a choice among the weights on its tied points that are just as good.
 
+    Weights sum to the rank, and have an entry for each row of `tied`: the distinct tied points, whitened.
+    """
 
-def _spread(points: Floats, tol: float, steps: int) -> Floats | None:
-    """Optimal weights by multiplicative steps from equal ones, if so many steps are enough."""
-    weights = np.full(len(points), points.shape[1] / len(points))
-    for _ in range(steps):
-        leverage = leverages(points, whitener(points, weights))
-        if leverage.max() <= 1 + tol:
-            return weights
-        weights = weights * leverage
-    return None
+    def __init__(self, points: Floats, span: Span, tol: float, tie_tol: float, sparse: bool) -> None:
+        self.points, self.span, self.tol, self.tie_tol = points, span, tol, tie_tol
+        self.solution = support, weights, transform, leverage = frank_wolfe(points, span, tol, sparse)
+        is_needed = weights > 1 - leverage[support]
+        support, weights = support[is_needed], weights[is_needed]
+        rows = np.flatnonzero(leverage >= leverage[support].min(initial=1.0) - min(WIDEST_TIE, 10 * tie_tol))
+        tied = points[rows]
+        whitened = tied @ transform
+        firsts, positions = distinct(tied, whitened)
+        self.rows, self.tied = rows[firsts], whitened[firsts]
+        self.weights = np.bincount(positions[rows.searchsorted(support)], weights, len(firsts))
+
+    def tidy_weights(self) -> Iterator[Floats]:
+        """The solver's weights, from the tidiest down."""
+        if (weights := merged(self.tied, self.weights)) is not None:
+            yield from tidied(self.tied, weights, self.tol)
+        yield from tidied(self.tied, self.weights, self.tol)
+
+    def balanced_weights(self) -> Iterator[Floats]:
+        """Weights that treat the tied points alike, from the best down."""
+        support = self.tied[self.weights > 0]
+        rivals = unlike(self.tied, np.vstack([support, -support]) if is_symmetric(self.tied) else support)
+        if len(rivals) <= len(support):
+            for weights in self.tidy_weights():
+                if has_one_optimum(np.vstack([self.tied[weights > 0], rivals])):
+                    yield symmetrised(self.tied, weights)
+        for weights in itertools.chain(spread(self.tied, self.tol, self.tie_tol), self.tidy_weights()):
+            yield symmetrised(self.tied, weights)
+
+    def design(self, choices: Iterator[Floats]) -> Design:
+        """The design with the first of these weights that meets the tolerance, or else the solver's own."""
+        with contextlib.suppress(np.linalg.LinAlgError):  # with a loose `tol`, the tied points may not span
+            for weights in choices:
+                if (largest := self._largest_leverage(weights)) <= 1 + self.tie_tol:
+                    return self._design(self.rows, weights, largest)
+        return self._design(self.solution.support, self.solution.weights, self.solution.leverage.max())
+
+    def _largest_leverage(self, weights: Floats) -> float:
+        """The maximum over all the points, of which only those that were near it need another look."""
+        drift = np.linalg.norm((self.tied.T * weights) @ self.tied - np.eye(self.span.rank))
+        near = self.points[np.flatnonzero(self.solution.leverage >= 0.99 - drift)]
+        return leverages(near, self.solution.transform @ whitener(self.tied, weights)).max()
+
+    def _design(self, rows: Indices, weights: Floats, largest: float) -> Design:
+        rows, weights = _in_order(rows, weights)
+        support = self.points[rows]
+        whitened = whitening(self.span, support, weights)
+        return Design(support, weights, whitened, self.span.rank * largest, indices=rows)

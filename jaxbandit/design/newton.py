@@ -4,11 +4,16 @@ These functions maximise log det M - sum(w) over w >= 0, where M = sum(w a a^T).
 weights sum to the rank, and every leverage a^T M^-1 a is at most 1.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from jaxbandit.actions.span import squared_norms
 from jaxbandit.inputs.fields import Floats
+
+# This many more points in a Newton system cost too little to be worth avoiding.
+SPARE_POINTS = 200
 
 
 def whitener(points: Floats, weights: Floats) -> Floats:
@@ -38,25 +43,57 @@ def interior_point(points: Floats, weights: Floats, tol: float) -> Floats:
             break
         if slack is None:
             slack = np.maximum(-gradient, 0) + max(gradient.max(), tol) / 2
-        hessian = blas.dsyrk(1.0, whitened.T, trans=1, lower=1)
-        hessian *= hessian
         ratio = slack / weights
-        # The floor keeps the system definite where the optimum is not unique.
-        hessian.flat[:: count + 1] += ratio + 1e-13
-        factor, failed = lapack.dpotrf(hessian, lower=1, overwrite_a=1, clean=0)
-        if failed:
+        try:
+            solve = newton_solver(whitened, ratio)
+        except np.linalg.LinAlgError:
             break
-        step = lapack.dpotrs(factor, gradient, lower=1)[0]
+        step = solve(gradient)
         slack_step = -slack - ratio * step
         gap = weights @ slack
         reached = (weights + _reach(weights, step) * step) @ (slack + _reach(slack, slack_step) * slack_step)
         target = max((reached / gap) ** 2 * gap, tol / 20) / count
         push = (target - step * slack_step) / weights
-        step = lapack.dpotrs(factor, gradient + push, lower=1)[0]
+        step = solve(gradient + push)
         slack_step = push - slack - ratio * step
         weights = weights + _reach(weights, step, 0.99) * step
         slack = slack + _reach(slack, slack_step, 0.99) * slack_step
     return weights * (rank / weights.sum())
+
+
+def newton_solver(whitened: Floats, diagonal: Floats) -> Callable[[Floats], Floats]:
+    """What solves (H + diag(diagonal)) x = b, where H_ij = <a_i, a_j>^2 is minus the Hessian."""
+    count, rank = whitened.shape
+    # The floor keeps the system definite where the optimum is not unique.
+    diagonal = diagonal + 1e-13
+    if count <= rank * (rank + 1) + SPARE_POINTS:
+        return _solver(squared_products(whitened), diagonal)
+    # H = P P^T, where P has only r(r+1)/2 columns, so Woodbury's identity leaves a smaller system.
+    first, second = np.triu_indices(rank)
+    root = np.sqrt(diagonal)
+    scaled = whitened[:, first] * whitened[:, second] * np.sqrt(2 - (first == second)) / root[:, None]
+    solve = _solver(scaled.T @ scaled, 1.0)
+    return lambda target: (target / root - scaled @ solve((target / root) @ scaled)) / root
+
+
+def newton_cost(count: int, rank: int) -> int:
+    """Roughly how many multiplications `newton_solver` takes."""
+    return count * min(count, rank * (rank + 1) // 2) ** 2
+
+
+def squared_products(points: Floats) -> Floats:
+    """The lower triangle of the matrix of <a_i, a_j>^2."""
+    products = blas.dsyrk(1.0, points.T, trans=1, lower=1)
+    products *= products
+    return products
+
+
+def _solver(matrix: Floats, diagonal: Floats | float) -> Callable[[Floats], Floats]:
+    matrix.flat[:: len(matrix) + 1] += diagonal
+    factor, failed = lapack.dpotrf(matrix, lower=1, overwrite_a=1, clean=0)
+    if failed:
+        raise np.linalg.LinAlgError("the Newton system is singular")
+    return lambda target: lapack.dpotrs(factor, target, lower=1)[0]
 
 
 def _reach(values: Floats, step: Floats, share: float = 1.0) -> float:
@@ -66,10 +103,10 @@ def _reach(values: Floats, step: Floats, share: float = 1.0) -> float:
 
 def caratheodory(points: Floats, weights: Floats) -> Floats:
     """Weights with the same M and no greater sum, of which at most r(r+1)/2 are positive."""
-    first, second = np.triu_indices(points.shape[1])
-    support = np.flatnonzero(weights)
-    if len(support) <= len(first):
+    rank, support = points.shape[1], np.flatnonzero(weights)
+    if len(support) <= rank * (rank + 1) // 2:
         return weights.copy()
+    first, second = np.triu_indices(rank)
     whitened, weights = points[support] @ whitener(points, weights), weights[support]
     products = whitened[:, first] * whitened[:, second]
     moves = np.linalg.qr(products, mode="complete")[0][:, len(first) :].T.copy()

@@ -11,6 +11,7 @@ from jaxbandit.actions import Chart, Facets
 from jaxbandit.actions.span import span_of, squared_norms
 from jaxbandit.design.frank_wolfe import frank_wolfe
 from jaxbandit.design.newton import whitener
+from jaxbandit.design.specks import without_specks
 from jaxbandit.inputs.fields import Floats
 
 MAX_ROUNDS = 12
@@ -29,9 +30,9 @@ def search(chart: Chart, tol: float) -> tuple[Floats, Floats]:
     points = np.vstack([points, minimise(random.normal(size=(starts, m)))])
     for _ in range(MAX_ROUNDS):
         coordinates = centre + points @ matrix.T
-        indices, weights, _ = frank_wolfe(coordinates, span_of(coordinates), tol)
+        indices, weights, _, _ = frank_wolfe(coordinates, span_of(coordinates), tol, sparse=True)
         support = points[indices]
-        whitening = whitener(coordinates[indices], len(centre) * weights)
+        whitening = whitener(coordinates[indices], weights)
         white_centre, white_matrix = centre @ whitening, whitening.T @ matrix
         found = np.vstack([support, minimise(random.normal(size=(starts, m)))])
         for _ in range(3):  # a convex function grows on moving to the maximiser of its linearisation
@@ -44,6 +45,8 @@ def search(chart: Chart, tol: float) -> tuple[Floats, Floats]:
         if leverage.max() <= 1 + 2 * tol:
             break
         points = np.vstack([points, found[leverage > 1]])
+    weights = without_specks(weights)
+    support, weights = support[weights > 0], weights[weights > 0] / len(centre)
     actions = chart.to_actions(support)
     if chart.centred and shape.holds(-support).all():
         return np.vstack([actions, -actions]), np.tile(weights / 2, 2)

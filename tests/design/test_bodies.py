@@ -39,6 +39,16 @@ def test_the_symmetric_design_on_a_shifted_box(shift):
     assert (large.g, large.g_is_exact) == (31, False)
 
 
+@pytest.mark.parametrize(("dimension", "count", "fewest"), [(5, 32, 16), (40, 128, 128)])
+def test_the_points_of_a_cube_design_have_its_moments(dimension, count, fewest):
+    box = jb.Box([-2] * dimension, [2] * dimension)
+    for sparse, size in (False, count), (True, fewest):
+        design = jb.optimal_design(box, sparse=sparse)
+        assert (len(design.points), design.g) == (size, dimension)
+        np.testing.assert_allclose(design.weights @ design.points, design.mean, atol=1e-12)
+        np.testing.assert_allclose((design.points.T * design.weights) @ design.points, 4 * np.eye(dimension))
+
+
 def test_g_on_a_ball_is_the_maximum_over_its_boundary():
     random = np.random.default_rng(0)
     angles = np.linspace(0, 2 * np.pi, 100_000)

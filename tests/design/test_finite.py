@@ -22,6 +22,8 @@ def sphere(count, dimension, seed=0):
     return points / np.linalg.norm(points, axis=1, keepdims=True)
 
 
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("tol", [None, 1e-10])
 @pytest.mark.parametrize(
     ("inner", "log_det"),
     [
@@ -31,15 +33,50 @@ def sphere(count, dimension, seed=0):
         ([-0.765055, -0.285232, 0.285232, 0.765055], -16.237612),
     ],
 )
-def test_polynomial_regression(inner, log_det):
+def test_polynomial_regression(inner, log_det, tol, sparse):
     nodes = np.array([-1, *inner, 1])
     grid = np.union1d(np.linspace(-1, 1, 2001), nodes)
-    design = jb.optimal_design(np.vander(grid, len(nodes)), tol=1e-10)
+    design = jb.optimal_design(np.vander(grid, len(nodes)), tol, sparse=sparse)
     assert design.log_det == pytest.approx(log_det, abs=5e-7)
-    at_nodes = [design.weights[grid[design.indices] == node].sum() for node in nodes]
-    np.testing.assert_allclose(at_nodes, 1 / len(nodes), atol=1e-3)
-    nearest = np.abs(grid[design.indices, None] - nodes).argmin(axis=1)
-    np.testing.assert_allclose(np.bincount(nearest, design.weights), 1 / len(nodes), atol=5e-7)
+    np.testing.assert_allclose(grid[design.indices], nodes, atol=0 if tol else 5e-4)
+    np.testing.assert_allclose(design.weights, 1 / len(nodes), atol=1e-7)
+
+
+@pytest.mark.parametrize("count", [2001, 50_001])
+def test_quadratic_regression_has_three_points_on_any_grid(count):
+    design = jb.optimal_design(np.vander(np.linspace(-1, 1, count), 3))
+    np.testing.assert_allclose(design.points[:, 1], [-1, 0, 1], atol=1e-12)
+
+
+@pytest.mark.parametrize("degree", [3, 4, 5, 8])
+def test_a_node_between_grid_points_takes_at_most_its_two_neighbours(degree):
+    grid = np.linspace(-1, 1, 2001)
+    points = np.polynomial.legendre.legvander(grid, degree)
+    nodes = np.r_[-1, np.polynomial.Legendre.basis(degree).deriv().roots(), 1]
+    design = jb.optimal_design(points)
+    assert np.abs(grid[design.indices, None] - nodes).min(axis=1).max() < 0.001
+    assert design.weights.min() > 1e-3
+    assert largest_leverage(points, design) <= (degree + 1) * (1 + 1e-6)
+    assert len(jb.optimal_design(points, 1e-4).weights) == degree + 1
+
+
+def test_a_symmetric_grid_keeps_both_signs():
+    """For (x, x^3) the nodes are +-1 and +-1 / sqrt(3)."""
+    x = np.linspace(-1, 1, 2001)
+    design = jb.optimal_design(np.column_stack([x, x**3]), 1e-5)
+    np.testing.assert_allclose(design.points[:, 0], [-1, -0.577, 0.577, 1])
+    np.testing.assert_allclose(design.weights, 0.25)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("noise", [0, 1e-12, 1e-7])
+def test_near_copies_do_not_enlarge_the_support(noise, sparse):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(50, 4))
+    copies = np.repeat(points, 5, axis=0) + noise * random.normal(size=(250, 4))
+    design, expected = jb.optimal_design(copies, sparse=sparse), jb.optimal_design(points)
+    np.testing.assert_array_equal(design.indices // 5, expected.indices)
+    np.testing.assert_allclose(design.weights, expected.weights, atol=1e-5)
 
 
 def test_the_quadratic_model():
@@ -64,14 +101,16 @@ def hard_sets(random):
     yield jb.Subsets(3, 9).vertices
 
 
-@pytest.mark.parametrize("tol", [1e-1, 1e-3, 1e-6, 1e-9])
-def test_the_certificate_and_the_size_of_the_support(tol):
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("tol", [1e-1, 1e-3, 1e-6, 1e-9, 1e-12])
+def test_the_certificate_and_the_support(tol, sparse):
     for points in hard_sets(np.random.default_rng(0)):
-        design, rank = jb.optimal_design(points, tol, sparse=True), np.linalg.matrix_rank(points)
+        design, rank = jb.optimal_design(points, tol, sparse=sparse), np.linalg.matrix_rank(points)
         assert design.rank == rank
         assert design.g == pytest.approx(largest_leverage(points, design), rel=1e-8)
         assert design.g <= rank * (1 + tol)
-        assert len(design.weights) <= rank * (rank + 1) / 2
+        assert design.weights.min() > 1e-5
+        assert not sparse or len(design.weights) <= rank * (rank + 1) / 2
         np.testing.assert_array_equal(points[design.indices], design.points)
 
 
@@ -97,11 +136,11 @@ def test_ill_conditioned_images_have_the_same_design():
 def test_a_design_that_did_not_converge_is_not_returned(monkeypatch):
     monkeypatch.setattr(frank_wolfe, "MAX_ROUNDS", 1)
     with pytest.raises(SimulationError, match="did not converge"):
-        jb.optimal_design(sphere(500, 6))
+        jb.optimal_design(sphere(500, 6), sparse=True)
 
 
 @pytest.mark.parametrize("count", [12, 100, 1000])
-def test_exploration_breaks_no_tie_arbitrarily(count):
+def test_no_tie_is_broken_arbitrarily(count):
     random = np.random.default_rng(1)
     points, order = sphere(count, 3), random.permutation(count)
     design = jb.optimal_design(jb.FiniteSet(points))
@@ -112,11 +151,26 @@ def test_exploration_breaks_no_tie_arbitrarily(count):
     np.testing.assert_allclose(symmetric.mean, 0, atol=1e-12)
 
 
-def test_exploration_is_optimal_on_hard_sets():
-    for points in hard_sets(np.random.default_rng(1)):
-        actions = jb.FiniteSet(points)
-        design = jb.optimal_design(actions)
-        assert largest_leverage(points, design) <= actions.rank * (1 + 1e-5)
+@pytest.mark.parametrize("inside", [0, 1000])
+def test_rounding_does_not_break_ties(inside):
+    points = np.vstack([sphere(2000, 3), sphere(inside, 3, 1) / 2])
+    exact, rounded = jb.optimal_design(points), jb.optimal_design(points.round(6))
+    np.testing.assert_allclose(dense(rounded, len(points)), dense(exact, len(points)), rtol=1e-3)
+    assert largest_leverage(points.round(6), rounded) == pytest.approx(rounded.g, rel=1e-10)
+    assert rounded.g <= 3 * (1 + 1e-5)
+    assert jb.optimal_design(points.round(6), 1e-6).g <= 3 * (1 + 1e-6)
+
+
+def test_the_unit_cube_is_explored_on_its_middle_layers():
+    """On {0, 1}^d with d even, the vertices with d / 2 or d / 2 + 1 ones share the optimum equally."""
+    vertices = (jb.CubeVertices(10).vertices + 1) / 2
+    middle = np.isin(vertices.sum(axis=1), [5, 6])
+    np.testing.assert_allclose(dense(jb.optimal_design(vertices), 1024), middle / middle.sum(), atol=1e-8)
+
+
+def test_a_stack_cannot_be_sparse():
+    with pytest.raises(jb.InputError, match="one set of points at a time"):
+        jb.optimal_design(np.ones((2, 3, 2)), sparse=True)
 
 
 def test_uniform_and_given_designs():

@@ -69,7 +69,7 @@ def test_the_public_design_plays_the_same_runs():
 
 def test_a_support_is_explored_with_its_own_design():
     disc, box = jb.Ball([0, 0]), jb.Box([-1] * 4, [1] * 4)
-    for body, support, design in (disc, PENTAGON, PENTAGON), (box, box.vertices, box):
+    for body, support, design in (disc, PENTAGON, PENTAGON), (box, jb.cover(box, 0.5), box):
         given = jb.LinearExp3(support=support, design=jb.optimal_design(design))
         assert_same_plan(jb.LinearExp3(support=support), given, body)
     with pytest.raises(jb.InputError, match="not an action that can be played"):
