@@ -54,8 +54,9 @@ def balanced_design(points: Floats, span: Span, tol: float, tie_tol: float) -> D
 
 def _look_tied(points: Floats, span: Span) -> bool:
     """Whether equal weights are so near the optimum that most points will be needed, as on a sphere."""
-    most = span.rank * (1.3 if len(points) > 4 * span.rank**2 else 1 + WIDEST_TIE)
-    return all(leverages(part, span.dual.T).max() <= most for part in (points[:32], points))
+    ratio = 1.3 if len(points) > 4 * span.rank**2 else 1 + WIDEST_TIE
+    shares = (leverages(part, span.dual.T) / span.rank for part in (points[:32], points))
+    return all(share.max() <= ratio and share.min() >= 1 / ratio for share in shares)
 
 
 def _in_order(rows: Indices, weights: Floats) -> tuple[Indices, Floats]:
@@ -81,7 +82,9 @@ class _Optimum:
         whitened = tied @ transform
         firsts, positions = distinct(tied, whitened)
         self.rows, self.tied = rows[firsts], whitened[firsts]
-        self.weights = np.bincount(positions[rows.searchsorted(support)], weights, len(firsts))
+        self.weights = np.bincount(positions[rows.searchsorted(support)], weights, len(firsts)).astype(
+            np.float64
+        )
 
     def tidy_weights(self) -> Iterator[Floats]:
         """The solver's weights, from the tidiest down."""

@@ -4,10 +4,12 @@ import numpy as np
 
 from jaxbandit.actions import ActionSet, Body, Cube
 from jaxbandit.actions.base import once_per_set
+from jaxbandit.actions.span import squared_norms
 from jaxbandit.design.bodies import cube_design
 from jaxbandit.design.choose import given_design, optimal_design, uniform_design
-from jaxbandit.design.finite import design_on
+from jaxbandit.design.finite import WIDEST_TIE, design_on
 from jaxbandit.design.measure import CubeDesign, Design
+from jaxbandit.inputs.fields import Floats
 
 _optimal_design = once_per_set(optimal_design)
 
@@ -15,11 +17,7 @@ _optimal_design = once_per_set(optimal_design)
 def default_design(actions: ActionSet, played: ActionSet) -> Design:
     """`optimal_design(actions)` on `played`, which is `actions` or its vertices. A sweep finds it once."""
     design = _optimal_design(actions)
-    if played is actions:
-        return design
-    # A hull's design can use a point that is a hair inside it, and so is no vertex.
-    is_playable = isinstance(design, CubeDesign) or played.contains(design.points).all()
-    return carried_to(played, design) if is_playable else _optimal_design(played)
+    return design if played is actions else carried_to(played, design)
 
 
 @once_per_set
@@ -36,7 +34,22 @@ def carried_to(played: ActionSet, design: Design) -> Design:
         and np.array_equal(played.vertices[rows], design.points)
     ):
         return design_on(played.vertices, played.span, rows, design.weights)
-    return given_design(played, design.points, design.weights)
+    points = design.points
+    if rows is None and not isinstance(played, Body) and points.shape[1] == played.dimension:
+        points = _moved_to_vertices(played, design)
+    return given_design(played, points, design.weights)
+
+
+def _moved_to_vertices(played: ActionSet, design: Design) -> Floats:
+    """A hull's design can use a tied point just inside a vertex, for which that vertex stands in."""
+    points, dual = design.points.copy(), design.whitened.dual
+    inner = np.flatnonzero(~played.contains(points))
+    whitened = points[inner] @ dual.T
+    vertices = played.minimise(-whitened @ dual)
+    moves = (vertices - points[inner]) @ dual.T
+    is_near = (squared_norms(moves) < WIDEST_TIE * design.g) & ((moves * whitened).sum(axis=1) >= 0)
+    points[inner[is_near]] = vertices[is_near]
+    return points
 
 
 def _cube_carried_to(played: ActionSet, design: CubeDesign) -> Design:

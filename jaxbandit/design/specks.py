@@ -4,6 +4,7 @@ An interior-point method leaves a little weight on every point that it tried, an
 among its near-copies. As in `newton`, weights sum to the rank, and whitened points have length about 1.
 """
 
+import contextlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,8 +26,9 @@ def tidied(points: Floats, weights: Floats, tol: float) -> Iterator[Floats]:
     """Weights near these that meet `tol`: without any specks, and then with the few that it may need."""
     speck = _speck(weights)
     for least in speck, min(speck, tol / 2):
-        if meets(points, settled := _settled(points, weights, tol, least), tol):
-            yield settled
+        with contextlib.suppress(np.linalg.LinAlgError):  # with a loose `tol`, what is left may not span
+            if meets(points, settled := _settled(points, weights, tol, least), tol):
+                yield settled
 
 
 def without_specks(weights: Floats) -> Floats:
@@ -59,7 +61,7 @@ def _settled(points: Floats, weights: Floats, tol: float, least: float) -> Float
                 if gradient.max() <= tol:
                     break
         support, weights = support[kept], weights[kept]
-    return np.bincount(support, weights * (points.shape[1] / weights.sum()), len(points))
+    return np.bincount(support, weights * (points.shape[1] / weights.sum()), len(points)).astype(np.float64)
 
 
 def merged(points: Floats, weights: Floats) -> Floats | None:
@@ -83,4 +85,4 @@ def merged(points: Floats, weights: Floats) -> Floats | None:
         np.column_stack([points, squared_norms(points) / 2]),
         np.column_stack([-centres, np.ones(len(totals))]),
     )
-    return np.bincount(nearest, totals, len(points))
+    return np.bincount(nearest, totals, len(points)).astype(np.float64)

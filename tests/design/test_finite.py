@@ -1,7 +1,11 @@
+import re
+
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import jaxbandit as jb
+from jaxbandit.cli import app
 from jaxbandit.design import frank_wolfe
 from jaxbandit.errors import SimulationError
 
@@ -196,3 +200,10 @@ def test_bad_designs_are_refused(points, weights, message):
     for actions in jb.FiniteSet(np.eye(2)), jb.Ball([0, 0]):
         with pytest.raises(jb.InputError, match=message):
             jb.given_design(actions, points, weights)
+
+
+def test_the_command_prints_either_design(tmp_path):
+    np.savetxt(file := tmp_path / "cube.txt", jb.CubeVertices(4).vertices)
+    default, sparse = (CliRunner().invoke(app, ["design", str(file), *flags]) for flags in ([], ["--sparse"]))
+    assert "support: 16 points" in default.stdout
+    assert int(re.search(r"support: (\d+)", sparse.stdout)[1]) <= 10

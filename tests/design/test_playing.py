@@ -24,6 +24,7 @@ POLYTOPES = {
     "large shifted box": lambda: jb.Box([0] * 13, [1] * 13),
     "simplex": lambda: jb.Simplex(4),
     "hull": lambda: jb.Hull(np.vstack([PENTAGON / 2, PENTAGON])),
+    "hull with tied points inside": lambda: jb.Hull(np.vstack([PENTAGON, (1 - 3e-6) * PENTAGON])),
     "inequalities": lambda: jb.Polytope(np.vstack([TURN, -TURN]), np.ones(6)),
 }
 UNLISTED = {
