@@ -35,6 +35,7 @@ from .design.measure import Design as Design
 from .errors import InputError as InputError
 from .errors import SimulationError as SimulationError
 from .errors import TuningWarning as TuningWarning
+from .inputs.table import Table as Table
 from .jobs.experiment import simulate as simulate
 from .jobs.options import Precision as Precision
 from .jobs.tracing import trace as trace

@@ -1,7 +1,6 @@
 """Finite sets that are described, not listed: subsets, a cube's vertices, and paths in a graph."""
 
 import itertools
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,7 +15,7 @@ from jaxbandit.actions.base import check_dimension, check_listable
 from jaxbandit.actions.finite import Finite
 from jaxbandit.actions.shapes import Cube
 from jaxbandit.errors import InputError
-from jaxbandit.inputs.edges import Node, read_edges
+from jaxbandit.inputs.edges import Node, as_node, read_graph
 from jaxbandit.inputs.fields import Count, Floats, component
 from jaxbandit.inputs.limits import MAX_POINTS
 
@@ -59,26 +58,32 @@ class CubeVertices(Finite):
         return Cube().vertices(self.d)
 
 
-def _edge_list(value: Any) -> Any:
-    if isinstance(value, str | os.PathLike):
-        return read_edges(value)
-    return np.asarray(value).tolist() if hasattr(value, "shape") else value
-
-
 @component
 class Paths(Finite):
     """The paths from `source` to `target` that visit no node twice, as 0/1 vectors over the edges.
 
-    Coordinate i says whether the path uses `edges[i]`, a pair of nodes named by integers or strings.
-    `edges` may be the path of a table with two columns.
+    Coordinate i says whether the path uses `edges[i]`. Nodes are integers, strings or tuples.
+
+    Args:
+        edges: pairs of nodes, a networkx graph or its edges, a DataFrame, a file or a `Table`.
+        directed: whether an edge leads only from its first node to its second. A networkx graph says so
+            itself. Plain pairs are directed by default; of what networkx exports, it is asked if it matters.
     """
 
-    edges: Annotated[tuple[tuple[Node, Node], ...], pydantic.BeforeValidator(_edge_list)]
-    source: Node
-    target: Node
-    directed: bool = True
+    edges: Any
+    source: Annotated[Node, pydantic.PlainValidator(lambda value: as_node(value))]
+    target: Annotated[Node, pydantic.PlainValidator(lambda value: as_node(value))]
+    directed: bool | None = None
 
     def __post_init__(self) -> None:
+        graph, said = read_graph(self.edges), self.directed
+        if None not in (said, graph.directed) and said != graph.directed:
+            raise InputError(
+                f"directed is {said}, but the graph is {'' if graph.directed else 'un'}directed. "
+                "Leave it out, or overrule the graph by giving list(graph.edges)"
+            )
+        object.__setattr__(self, "edges", graph.edges)
+        object.__setattr__(self, "directed", False not in (said, graph.directed))
         check_dimension(len(self.edges))
         nodes = {node for edge in self.edges for node in edge}
         for name, node in ("source", self.source), ("target", self.target):
@@ -88,13 +93,19 @@ class Paths(Finite):
                 raise InputError(f"the {name}, {node!r}, is not an end of any edge{hint}")
         if self.source == self.target:
             raise InputError(f"the source and the target are both {self.source!r}")
+        if graph.is_export and said is None and graph.directed is None and self._could_be_undirected():
+            raise InputError(
+                "the edges could be one-way or two-way, which gives other paths, and networkx exports both "
+                "alike. Set directed to true or false"
+            )
         _ = self.vertices  # listing them is what shows that there are some, and not too many
 
     @cached_property
     def vertices(self) -> Floats:
-        exits, what = self._exits(), f"the paths from {self.source!r} to {self.target!r}"
+        exits, what = self._exits(bool(self.directed)), f"the paths from {self.source!r} to {self.target!r}"
         if not exits[self.source]:
-            raise InputError(f"no path leads from {self.source!r} to {self.target!r}")
+            hint = "; if the edges are two-way, set directed to false" * bool(self._exits(False)[self.source])
+            raise InputError(f"no path leads from {self.source!r} to {self.target!r}{hint}")
         check_listable(self._count_if_acyclic(exits), len(self.edges), what)
         paths = list(self._walk(exits))
         check_listable(len(paths), len(self.edges), what)
@@ -103,11 +114,25 @@ class Paths(Finite):
             point[path] = 1.0
         return points
 
-    def _exits(self) -> Exits:
+    def _could_be_undirected(self) -> bool:
+        """Whether they could be an undirected graph's edges, and would then give other paths."""
+        order: TopologicalSorter[Node] = TopologicalSorter()
+        for tail, head in self.edges:
+            order.add(head, *{tail} - {head})
+        try:
+            order.prepare()
+            one_way, two_way = (list(self._walk(self._exits(each), 10**5)) for each in (True, False))
+        except CycleError:  # networkx lists undirected edges from earlier nodes to later ones
+            return False
+        except InputError:  # too many to compare
+            return True
+        return one_way != two_way
+
+    def _exits(self, directed: bool) -> Exits:
         """The edges that can be part of a path."""
         entries: Exits = defaultdict(list)
         for index, (first, second) in enumerate(self.edges):
-            for tail, head in [(first, second)] if self.directed else [(first, second), (second, first)]:
+            for tail, head in [(first, second)] if directed else [(first, second), (second, first)]:
                 if tail not in (head, self.target) and head != self.source:
                     entries[head].append((index, tail))
         exits: Exits = defaultdict(list)
@@ -129,11 +154,11 @@ class Paths(Finite):
             return 0
         return counts[self.source]
 
-    def _walk(self, exits: Exits) -> Iterator[list[int]]:
+    def _walk(self, exits: Exits, steps: int = 8 * MAX_POINTS) -> Iterator[list[int]]:
         """Depth-first search. With cycles, the paths can only be counted by walking them."""
         trail = {self.source: -1}  # each node on the way, and the edge that led to it
         branches = [iter(exits[self.source])]
-        for _ in range(8 * MAX_POINTS):
+        for _ in range(steps):
             index, head = next(branches[-1], (-1, self.source))
             if index < 0:
                 branches.pop()
@@ -145,4 +170,4 @@ class Paths(Finite):
             elif head not in trail:
                 trail[head] = index
                 branches.append(iter(exits[head]))
-        raise InputError(f"the graph has too many paths: listing them takes over {8 * MAX_POINTS:,} steps")
+        raise InputError(f"the graph has too many paths: listing them takes over {steps:,} steps")

@@ -1,14 +1,9 @@
 """Whatever a user gives as an array, as finite float64, or an error that names the place."""
 
-import contextlib
-import contextvars
 import decimal
 import math
 import numbers
-import os
 import reprlib
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,73 +12,32 @@ from numpy.typing import NDArray
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.columns import remember
 from jaxbandit.inputs.limits import MAX_ENTRY, check_numbers
-from jaxbandit.inputs.tables import read_table
+from jaxbandit.inputs.numeric import read_numbers
+from jaxbandit.inputs.table import opened
 
 Floats = NDArray[np.float64]
 
-_FOLDER = contextvars.ContextVar("folder", default=Path())
 _SHAPES = {0: "a single number", 1: "a vector (1 axis)", 2: "a matrix (2 axes)"}
-
-
-@contextlib.contextmanager
-def paths_relative_to(folder: Path) -> Iterator[None]:
-    """Within the block, arrays given as relative paths are looked for in `folder`."""
-    token = _FOLDER.set(folder)
-    try:
-        yield
-    finally:
-        _FOLDER.reset(token)
-
-
-def base_folder() -> Path:
-    return _FOLDER.get()
-
-
-def located(path: str | os.PathLike[str]) -> Path:
-    return base_folder() / os.path.expanduser(path)  # noqa: PTH111  # pathlib's raises on ~nobody
-
-
-def is_npy(path: Path) -> bool:
-    return path.suffix.lower() == ".npy"
 
 
 def as_array(value: Any, ndim: int, name: str) -> Floats:
     """A read-only, finite float64 copy of `value` with `ndim` axes.
 
-    `value` is anything NumPy can convert, or the path of a table or `.npy` file. Errors begin with
-    `name`, and count rows and columns from 1.
+    `value` is anything NumPy can convert, a DataFrame, a path or a `Table`. Errors begin with `name`,
+    and count rows and columns from 1.
     """
-    is_table, columns = hasattr(value, "columns"), getattr(value, "columns", ())
-    if is_table and "Unnamed: 0" in value.columns:
-        raise InputError(f"{name}: the column 'Unnamed: 0' is a saved index; read the file with index_col=0")
-    try:
-        if isinstance(value, str | os.PathLike):
-            path = located(value)
-            name, is_table = f"{name}: {path}", True
-            value, columns = (_read_npy(path), ()) if is_npy(path) else read_table(path, is_vector=ndim == 1)
+    with opened(value, name) as table:
+        columns = getattr(value, "columns", ())
+        if table:
+            value, columns = read_numbers(table, is_vector=ndim == 1)
         array = _to_floats(value)
-        if is_table and ndim == 1 and array.ndim == 2 and 1 in array.shape:
+        if (table or len(columns)) and ndim == 1 and array.ndim == 2 and 1 in array.shape:
             array = array.ravel()
         _check(array, ndim)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
     array.flags.writeable = False
     if len(columns):
         remember(array, columns)
     return array
-
-
-def _read_npy(path: Path) -> NDArray[Any]:
-    try:
-        check_numbers(path.stat().st_size // 8, "a file of this size")
-        # Mapping it checks the header's shape against the file's length, and allocates nothing.
-        return np.lib.format.open_memmap(path, mode="r")
-    except InputError:
-        raise
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"not a complete .npy file of numbers ({error})") from None
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from None
 
 
 def _to_floats(value: Any) -> Floats:

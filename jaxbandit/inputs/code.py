@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import pydantic
 
 from jaxbandit.errors import InputError
-from jaxbandit.inputs.arrays import base_folder
+from jaxbandit.inputs.files import base_folder
 
 
 def imported(path: str) -> Any:

@@ -1,14 +1,14 @@
-"""Field types that make one frozen dataclass both a constructor and the schema of a spec table."""
+"""The types of a component's fields."""
 
-import functools
-from typing import Annotated, Any, TypeVar, dataclass_transform
+from typing import Annotated, Any
 
 import numpy as np
 import pydantic
 
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.arrays import Floats, as_array
-from jaxbandit.inputs.messages import explain, unknown
+from jaxbandit.inputs.component import component
+from jaxbandit.inputs.messages import unknown
 
 __all__ = [
     "Count",
@@ -24,32 +24,6 @@ __all__ = [
     "component",
     "words",
 ]
-
-T = TypeVar("T")
-
-
-@dataclass_transform(frozen_default=True, eq_default=False)
-def component(cls: type[T]) -> type[T]:
-    """Make a policy, action set or adversary a frozen dataclass that validates its fields.
-
-    A bad argument raises an `InputError` of one line that names the class and the field.
-    """
-    config = pydantic.ConfigDict(arbitrary_types_allowed=True, extra="forbid")
-    built: Any = pydantic.dataclasses.dataclass(cls, frozen=True, eq=False, config=config)
-    validate = built.__init__
-
-    @functools.wraps(validate)
-    def initialise(self: T, /, *args: Any, **kwargs: Any) -> None:
-        try:
-            validate(self, *args, **kwargs)
-        except pydantic.ValidationError as error:
-            first = error.errors()[0]
-            if not first["loc"]:  # `__post_init__` raised it, in its own words
-                raise first["ctx"]["error"] from None
-            raise InputError(f"{type(self).__name__}: {explain(built, error)}") from None
-
-    built.__init__ = initialise
-    return built
 
 
 def _array_field(ndim: int) -> pydantic.PlainValidator:

@@ -10,10 +10,9 @@ from typing import Any
 import jaxbandit
 from jaxbandit.actions.base import ActionSet
 from jaxbandit.errors import InputError
-from jaxbandit.inputs.arrays import paths_relative_to
 from jaxbandit.inputs.code import imported
+from jaxbandit.inputs.files import paths_relative_to, read_text
 from jaxbandit.inputs.messages import unknown
-from jaxbandit.inputs.tables import read_text
 from jaxbandit.jobs.experiment import Experiment
 from jaxbandit.protocols import Adversary, Policy
 

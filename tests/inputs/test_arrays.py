@@ -5,7 +5,8 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit.errors import InputError
-from jaxbandit.inputs.arrays import as_array, paths_relative_to
+from jaxbandit.inputs.arrays import as_array
+from jaxbandit.inputs.files import paths_relative_to
 
 ROWS = [[1, 2], [3, 4]]
 
@@ -36,7 +37,10 @@ def test_the_callers_array_is_not_shared():
         (np.array([[1j]]), "not a real number"),
         (np.ma.masked_equal(ROWS, 3), "row 2, column 1 is NaN"),
         (pd.DataFrame({"a": [1, None], "b": [2, 3]}, dtype="Int64"), "row 2, column 1"),
-        (pd.DataFrame({"Unnamed: 0": [0, 1], "x": [2, 3]}), "index_col=0"),
+        (pd.DataFrame({"x": [1, 2], "y": [3, "4"]}), "row 2, column 2 is '4'"),
+        ({"file": "a.csv", "heder": True}, "did you mean 'header'"),
+        ({"file": "a.csv", "header": 0}, "a line counted from 1"),
+        ({"file": "a.npy", "index": True}, "does not apply"),
         ([[1, 2], [3]], "row 2 has length 1"),
         ([], "empty"),
         ([1, 2], r"expected a matrix \(2 axes\), not shape \(2,\)"),
@@ -71,6 +75,44 @@ def test_pickled_and_truncated_npy_files_are_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-8])
     with pytest.raises(InputError, match=r"rows\.npy: not a complete"):
         as_array(path, 2, "points")
+
+
+def test_an_npz_file_gives_its_only_array_or_the_named_one(tmp_path):
+    path = tmp_path / "rows.npz"
+    np.savez_compressed(path, ROWS)
+    assert as_array(path, 2, "points").tolist() == ROWS
+    np.savez(path, losses=np.eye(2), points=ROWS, pickled=np.array(ROWS, dtype=object))
+    assert as_array(jb.Table(path, array="points"), 2, "points").tolist() == ROWS
+    with pytest.raises(InputError, match=r"it holds losses, points, pickled\. Say which"):
+        as_array(path, 2, "points")
+    with pytest.raises(InputError, match=r"not a complete \.npz"):
+        as_array(jb.Table(path, array="pickled"), 2, "points")
+
+
+def test_a_gzipped_table_is_read_whole_or_not_at_all(tmp_path, monkeypatch):
+    path = tmp_path / "rows.csv.gz"
+    pd.DataFrame(ROWS).to_csv(path)
+    assert as_array(path, 2, "points").tolist() == ROWS
+    path.write_bytes(path.read_bytes()[:-8])
+    with pytest.raises(InputError, match="cannot be read"):
+        as_array(path, 2, "points")
+    pd.DataFrame(ROWS * 1000).to_csv(path, index=False)
+    monkeypatch.setattr("jaxbandit.inputs.files.MAX_TEXT_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacked, it is over the limit"):
+        as_array(path, 2, "points")
+
+
+def test_a_dataframe_loses_its_labels_and_totals_as_a_file_does():
+    frame = pd.DataFrame(ROWS, columns=["x", "y"])
+    labelled = frame.assign(userId=[16, 17], day=pd.date_range("2024", periods=2), note=["a", "b"])
+    assert as_array(labelled, 2, "points").tolist() == ROWS
+    with_total = pd.concat([frame, frame.sum().to_frame("Total").T])
+    assert as_array(with_total, 2, "points").tolist() == ROWS
+    assert as_array(jb.Table(with_total, totals=False), 2, "points").tolist() == [*ROWS, [4, 6]]
+    years = pd.DataFrame({"year": [2020, 2021, 2024], "x": [0.5, 0.25, 1]})
+    with pytest.raises(InputError, match="could be an index or data"):
+        as_array(years, 2, "points")
+    assert as_array(jb.Table(years, index="year"), 1, "b").tolist() == [0.5, 0.25, 1]
 
 
 def test_tables_with_the_same_columns_in_another_order_are_refused(tmp_path):

@@ -127,3 +127,18 @@ def test_a_study_and_users_code_beside_the_spec(write, tmp_path, monkeypatch):
     ]:
         with pytest.raises(jb.InputError, match=message):
             read_spec(write(text.replace(right, wrong)))
+
+
+def test_a_spec_says_that_ids_are_a_header(write, tmp_path):
+    (tmp_path / "data/ratings.csv").write_text("12,47\n4.5,1.0\n2.0,3.5\n")
+    spec = SPEC.replace("[[0.5, 0.0], [0.0, 0.25]]", "LOSSES\nrescale = true")
+    with pytest.raises(jb.InputError, match=r"could be a header or data.*\{file = \.\.\., header = true\}"):
+        read_spec(write(spec.replace("LOSSES", '"data/ratings.csv"')))
+    experiment = read_spec(write(spec.replace("LOSSES", '{file = "data/ratings.csv", header = true}')))
+    assert experiment.adversary.losses.tolist() == [[4.5, 1], [2, 3.5]]
+
+
+def test_a_spec_writes_a_tuple_node_as_a_list(write, tmp_path):
+    (tmp_path / "grid.txt").write_text("(0, 0) (0, 1) {}\n(0, 1) (1, 1) {}\n")
+    text = '[actions]\nkind = "Paths"\nedges = "grid.txt"\nsource = [0, 0]\ntarget = [1, 1]'
+    assert read_actions(write(text)).edges == (((0, 0), (0, 1)), ((0, 1), (1, 1)))
