@@ -10,7 +10,7 @@ from jaxbandit.actions.body import Body
 from jaxbandit.actions.chart import Chart, Membership, UnitBall
 from jaxbandit.actions.ellipsoid import Ellipsoid
 from jaxbandit.actions.hull import Hull
-from jaxbandit.actions.span import Span, span_of
+from jaxbandit.actions.span import RANK_TOLERANCE, Span, left_inverse, span_given_sizes
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Matrix, Vector, component
 
@@ -39,27 +39,45 @@ class Affine(Body):
     @cached_property
     def _image(self) -> Body:
         body = self.body._image if isinstance(self.body, Affine) else self.body
-        offset = np.zeros(len(self.matrix)) if self.offset is None else self.offset
-        if isinstance(body, Hull):
-            return Hull(self._apply(body.points, offset))
-        chart = body.chart
-        centre, axes = self._apply(chart.offset, offset), self._apply(chart.matrix.T, 0.0).T
-        if chart.dimension == 0 or span_of(axes.T).rank == chart.dimension:
-            return _Charted(Chart(centre, axes, chart.shape))
-        if isinstance(chart.shape, UnitBall):
-            return Ellipsoid(centre, axes)
-        if isinstance(chart.shape, Membership):
-            raise InputError(
-                "matrix flattens the body, and a membership test cannot be carried through such a map: "
-                "give the image itself as a ConvexBody"
-            )
-        return Hull(self._apply(body.vertices, offset))
+        chart = body.frame if isinstance(body, Hull) else body.chart
+        centre, axes, rank = self._map(chart)
+        if not isinstance(body, Hull):
+            if rank == chart.dimension:
+                return _Charted(Chart(centre, axes, chart.shape))
+            if isinstance(chart.shape, UnitBall):
+                return Ellipsoid(centre, axes)
+            if isinstance(chart.shape, Membership):
+                raise InputError(
+                    "matrix flattens the body, and a membership test cannot be carried through such a map: "
+                    "give the image itself as a ConvexBody"
+                )
+        points = body.points if isinstance(body, Hull) else body.vertices
+        # Mapping the points themselves keeps whole numbers whole, but its rounding may add a dimension.
+        direct = Hull(points @ self.matrix.T + self._shift)
+        flat = Hull(centre + chart.from_actions(points) @ axes.T)
+        return direct if (direct.rank, direct.affine_dimension) == (flat.rank, rank) else flat
 
-    def _apply(self, points: Floats, offset: Floats | float) -> Floats:
-        """The mapped points. What cancels is made exactly zero, or it would count as a dimension."""
-        image = points @ self.matrix.T + offset
-        size = np.abs(points) @ np.abs(self.matrix).T + np.abs(offset)
-        return np.where(np.abs(image) <= 1e-14 * size, 0.0, image)
+    @property
+    def _shift(self) -> Floats:
+        return np.zeros(len(self.matrix)) if self.offset is None else self.offset
+
+    def _map(self, chart: Chart) -> tuple[Floats, Floats, int]:
+        """The image's centre, axes and dimension, without the rounding that is left where terms cancel."""
+        magnitudes = np.abs(self.matrix)
+        axes, widths = self.matrix @ chart.matrix, magnitudes @ np.abs(chart.matrix).max(axis=1, initial=0.0)
+        span = span_given_sizes(axes.T, widths)
+        axes[~span.basis.any(axis=1)] = 0.0
+        if span.rank < chart.dimension:
+            axes = span.basis @ (span.dual @ axes)
+
+        centre = self.matrix @ chart.offset + self._shift
+        noise = RANK_TOLERANCE * (widths + (magnitudes @ np.abs(chart.offset) + np.abs(self._shift)) / 100)
+        if span.rank < len(centre):  # an affine hull that misses the origin by rounding passes through it
+            unit = np.where(noise > 0, noise, 1.0)
+            nearest = span.basis @ left_inverse(span.basis / unit[:, None]) @ (centre / unit)
+            centre = nearest if (np.abs(centre - nearest) <= noise).all() else centre
+        is_still = ~axes.any(axis=1) | (np.abs(centre) <= noise).all()
+        return np.where(is_still & (np.abs(centre) <= noise), 0.0, centre), axes, span.rank
 
     @property
     def chart(self) -> Chart:

@@ -13,7 +13,7 @@ from jaxbandit.actions.hull import Hull
 from jaxbandit.actions.polyhedra import most_vertices
 from jaxbandit.actions.shapes import Cube, Facets, UnitBall
 from jaxbandit.actions.simplex import Simplex
-from jaxbandit.actions.span import span_of
+from jaxbandit.actions.span import affine_hull
 from jaxbandit.inputs.fields import Floats
 
 # Polytopes are triangulated if they have at most this many vertices and boundary simplices, at worst.
@@ -68,10 +68,9 @@ def _of_facets(shape: Facets) -> Floats | None:
 def _of_hull(points: Floats, m: int) -> Floats | None:
     """The centroid of the hull of points of affine dimension m."""
     points = np.unique(points, axis=0)
-    mean = points[0] + (points - points[0]).mean(axis=0)
+    mean, span = affine_hull(points, m)
     if len(points) == m + 1 or m == 0:
         return mean
-    span = span_of(points - mean, m)
     rounded = (points - mean) @ span.dual.T
     if m == 1:
         return mean + span.basis[:, 0] * (rounded.min() + rounded.max()) / 2

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from jaxbandit.actions.base import TOLERANCE, ActionSet, Flags, Indices, best_rows, check_dimension
-from jaxbandit.actions.span import Span, affine_dimension_of, span_of, squared_norms
+from jaxbandit.actions.span import Span, affine_hull, span_of, squared_norms
 from jaxbandit.inputs.fields import Floats, Matrix, component
 
 
@@ -22,7 +22,7 @@ class Finite(ActionSet):
 
     @cached_property
     def affine_dimension(self) -> int:
-        return min(affine_dimension_of(self.vertices), self.rank)
+        return min(max(affine_hull(self.vertices)[1].rank, self.rank - 1), self.rank)
 
     @cached_property
     def constant_direction(self) -> Floats | None:

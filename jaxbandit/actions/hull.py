@@ -10,7 +10,7 @@ from jaxbandit.actions.chart import Chart, Cube
 from jaxbandit.actions.finite import FiniteSet
 from jaxbandit.actions.polyhedra import distance_to_hull, extreme_points, most_vertices, polar_vertices
 from jaxbandit.actions.rounding import rounded
-from jaxbandit.actions.span import Span, span_of
+from jaxbandit.actions.span import Span, affine_hull
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Matrix, component
 from jaxbandit.inputs.limits import MAX_POINTS
@@ -64,13 +64,13 @@ class Hull(Body):
     def contains(self, points: Floats) -> Flags:
         if self.affine_dimension <= LOW_DIMENSION:
             return self.chart.contains(points)
-        corners, targets = self._frame.from_actions(self.points), self._frame.from_actions(points)
+        corners, targets = self.frame.from_actions(self.points), self.frame.from_actions(points)
         near = np.array([distance_to_hull(corners, target) <= TOLERANCE for target in targets], dtype=bool)
-        return near & self._frame.on_hull(points)
+        return near & self.frame.on_hull(points)
 
     @cached_property
     def chart(self) -> Chart:
-        frame, m, count = self._frame, self.affine_dimension, len(self._extreme)
+        frame, m, count = self.frame, self.affine_dimension, len(self._extreme)
         if m == 0:
             return frame
         if m > LOW_DIMENSION and (facets := most_vertices(count, m)) > MAX_POINTS:
@@ -88,14 +88,11 @@ class Hull(Body):
         return FiniteSet(self.points)
 
     @cached_property
-    def _frame(self) -> Chart:
+    def frame(self) -> Chart:
         """Coordinates on the affine hull in which the points are evenly spread. Its shape is not used."""
-        # Subtracting a point, unlike a mean, leaves exact zeros in the coordinates that never change.
-        differences = self.points - self.points[0]
-        mean = differences.mean(axis=0)
-        basis = span_of(differences - mean, self.affine_dimension).basis
-        return Chart(self.points[0] + mean, basis, Cube())
+        mean, span = affine_hull(self.points, self.affine_dimension)
+        return Chart(mean, span.basis, Cube())
 
     @cached_property
     def _extreme(self) -> Indices:
-        return extreme_points(self._frame.from_actions(self.points))
+        return extreme_points(self.frame.from_actions(self.points))

@@ -80,7 +80,7 @@ def _inner_point(tableau: Tableau, free: Indices, axes: Floats) -> tuple[Floats,
     rows, at_origin = rows / lengths[:, None], slack
     # Start from the nearest constraints, so that those which stand for infinity set no scale.
     distances = (slack - 2 * noise) / lengths
-    zoom = max(-distances.min(), min(distances[distances > 0], default=0.0) / FAR) or 1.0
+    zoom = max(-distances.min(), min(distances[distances > 0], default=0.0)) or 1.0
     for _ in range(30):
         step, multipliers = _largest_ball(rows, np.minimum(distances, FAR * zoom) / zoom)
         is_cut_short = multipliers[distances > FAR * zoom].any()

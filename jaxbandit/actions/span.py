@@ -30,20 +30,37 @@ class Span(NamedTuple):
         return Span(self.basis @ factor.T, np.linalg.inv(factor).T @ self.dual)
 
 
-def span_of(points: Floats, rank: int | None = None) -> Span:
-    """Coordinates on the span of the rows of `points`, in which their second moment is the identity.
+def span_of(points: Floats) -> Span:
+    """Coordinates on the span of the rows of `points`, in which their second moment is the identity."""
+    count, dimension = points.shape
+    if count >= dimension and (span := _if_plainly_full(points)):
+        return span
+    return span_given_sizes(points, np.abs(points).max(axis=0, initial=0.0))
+
+
+def span_given_sizes(points: Floats, sizes: Floats, rank: int | None = None) -> Span:
+    """`span_of`, where each coordinate may be off by `RANK_TOLERANCE` times its entry of `sizes`.
 
     A `rank` that is already known overrides the one found here.
     """
-    count, dimension = points.shape
-    if rank in (None, dimension) and count >= dimension and (span := _if_plainly_full(points)):
-        return span
-    scale = np.abs(points).max(axis=0, initial=0.0)
-    factor = np.linalg.qr(points / np.where(scale > 0, scale, 1.0), mode="r")
-    _, lengths, axes = np.linalg.svd(factor, full_matrices=False)
-    if rank is None:
-        rank = int(np.count_nonzero(lengths > RANK_TOLERANCE * lengths.max(initial=0.0)))
-    return _span_from_axes(axes[:rank].T, lengths[:rank] / np.sqrt(len(points)), scale)
+    scaled = points / np.where(sizes > 0, sizes, 1.0)
+    _, lengths, axes = np.linalg.svd(np.linalg.qr(scaled, mode="r"), full_matrices=False)
+    # The furthest point decides, so that one point off a plane counts however many lie on it.
+    widths = np.abs(scaled @ axes.T).max(axis=0, initial=0.0)
+    kept = widths > RANK_TOLERANCE * widths.max(initial=1.0) if rank is None else np.argsort(-widths)[:rank]
+    # A coordinate that holds only rounding is made exactly zero, or it would later count as a dimension.
+    is_real = np.abs(scaled).max(axis=0, initial=0.0) > RANK_TOLERANCE / np.sqrt(len(sizes))
+    return _span_from_axes(axes[kept].T, lengths[kept] / np.sqrt(len(points)), sizes * is_real)
+
+
+def affine_hull(points: Floats, dimension: int | None = None) -> tuple[Floats, Span]:
+    """The mean of the rows of `points`, and the span of their differences, whose `dimension` may be known."""
+    # Subtracting a point, unlike a mean, leaves exact zeros in the coordinates that never change.
+    differences = points - points[0]
+    mean = differences.mean(axis=0)
+    # Lying far from the origin costs a point its last two digits at most.
+    sizes = np.abs(differences).max(axis=0) + np.abs(points[0]) / 100
+    return points[0] + mean, span_given_sizes(differences - mean, sizes, dimension)
 
 
 def _if_plainly_full(points: Floats) -> Span | None:
@@ -61,11 +78,6 @@ def _if_plainly_full(points: Floats) -> Span | None:
 def _span_from_axes(axes: Floats, lengths: Floats, scale: Floats) -> Span:
     reciprocal = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0)
     return Span(scale[:, None] * axes * lengths, (axes / lengths).T * reciprocal)
-
-
-def affine_dimension_of(points: Floats) -> int:
-    """The dimension of the affine hull of the rows of `points`."""
-    return span_of(np.column_stack([points, np.ones(len(points))])).rank - 1
 
 
 def left_inverse(matrix: Floats) -> Floats:

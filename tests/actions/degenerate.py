@@ -28,6 +28,12 @@ class Problem(NamedTuple):
         return [np.array([self.best(sign * axis) for axis in np.eye(len(self.lower))]) for sign in (1, -1)]
 
 
+def incidence(edges, nodes):
+    """The matrix that takes flows on the edges to what leaves each node."""
+    tails, heads = np.transpose(edges)
+    return np.eye(nodes)[:, tails] - np.eye(nodes)[:, heads]
+
+
 def flow(random):
     """Flows on a graph with dead ends, closed edges and capacities, some of which are saturated."""
     nodes, has_cycles = random.integers(4, 10), random.random() < 0.4
@@ -35,14 +41,11 @@ def flow(random):
     route = list(pairwise(stops))
     pairs = [(i, j) for i in range(nodes) for j in range(nodes) if i < j or (has_cycles and i > j)]
     edges = route + [pairs[k] for k in random.choice(len(pairs), random.integers(2, 2 * nodes))]
-    balance = np.zeros((nodes, len(edges)))
-    for k, (tail, head) in enumerate(edges):
-        balance[tail, k], balance[head, k] = 1, -1
     upper = random.choice([0, 0.3, 0.5, 1, 1, 2 if has_cycles else np.inf], len(edges))
     upper[: len(route)] = random.choice([0.7, 1, 1.5], len(route))
     demand = min(1, upper[: len(route)].min())
     supply = demand * (np.eye(nodes)[0] - np.eye(nodes)[-1])
-    return Problem(balance, supply, np.zeros(len(edges)), upper)
+    return Problem(incidence(edges, nodes), supply, np.zeros(len(edges)), upper)
 
 
 def transport(random):
