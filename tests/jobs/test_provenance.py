@@ -12,6 +12,7 @@ import jaxbandit as jb
 from jaxbandit.jobs import workers
 from jaxbandit.jobs.provenance import describe
 from tests.helpers import simulate
+from tests.store.studies import mirrored_qr
 
 HELPERS = """\
 def shrink(x):
@@ -189,9 +190,6 @@ def test_another_machine_may_choose_other_coordinates_but_not_another_state(tmp_
         np.save(tmp_path / "row.npy", np.int32(row))
         actions, losses = jb.FiniteSet([[1, 0], [0, 1], [-1, -1]]), jb.LossSequence([[0.25, 0.5]] * 8)
         return simulate(Stubborn(tmp_path), actions, losses, runs=runs, out=tmp_path / "out")
-
-    def mirrored_qr(matrix, qr=np.linalg.qr):
-        return tuple(-factor for factor in qr(matrix))
 
     play(0, 8)
     monkeypatch.setattr(workers, "host", lambda: "another")

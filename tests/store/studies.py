@@ -1,5 +1,6 @@
 """A small study, and ways to look at its folder."""
 
+import numpy as np
 import xarray as xr
 from typer.testing import CliRunner
 
@@ -25,3 +26,8 @@ def invoke(*arguments):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def mirrored_qr(matrix, mode="reduced", qr=np.linalg.qr):
+    """Another CPU's LAPACK is free to choose these signs, and with them a policy's frame."""
+    return qr(matrix, mode) if mode == "r" else tuple(-factor for factor in qr(matrix, mode))

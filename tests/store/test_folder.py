@@ -19,11 +19,12 @@ import xarray as xr
 import jaxbandit as jb
 from jaxbandit.engine import programs
 from jaxbandit.jobs import workers
+from jaxbandit.jobs.tasks import Task
 from jaxbandit.results.storage import Place
 from jaxbandit.store import packing, writing
 from jaxbandit.store.admission import Claim
 from tests.helpers import simulate
-from tests.store.studies import ARMS, BLOCK, COINS, assert_same, contents, invoke, study
+from tests.store.studies import ARMS, BLOCK, COINS, assert_same, contents, invoke, mirrored_qr, study
 
 
 @pytest.mark.parametrize("out", ["odd [name]::*", "memory://folder/out"])
@@ -245,6 +246,32 @@ def test_ctrl_c_checkpoints_a_tile_which_goes_on_to_the_same_bits(adversary, pla
     assert_same(simulate(*problem, out=tmp_path), simulate(*problem))
     assert saved[stopped_at] > saved[stopped_at - 1]
     assert not file.exists()
+
+
+@pytest.mark.usefixtures("keyboard")
+def test_a_checkpoint_is_not_taken_up_in_other_coordinates(tmp_path, monkeypatch):
+    def play(**options):
+        actions, losses = (
+            jb.FiniteSet([[1, 0], [0, 1], [-1, -1]]),
+            jb.LossSequence([[0.25, 0.5]], repeat=True),
+        )
+        return simulate(jb.LinearExp3(), actions, losses, 1000, 16, **options)
+
+    def interrupted(*arguments, play=Task.play):
+        signal.raise_signal(signal.SIGINT)
+        time.sleep(3 * workers.POLL_SECONDS)
+        return play(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Task, "play", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            play(out=tmp_path)
+    assert any((tmp_path / "checkpoints").iterdir())
+    monkeypatch.setattr(np.linalg, "qr", mirrored_qr)
+    load = writing.Checkpoint.load
+    monkeypatch.setattr(writing.Checkpoint, "load", lambda own: load(own) and pytest.fail("it was taken up"))
+    assert_same(play(out=tmp_path), play())
+    assert not any((tmp_path / "checkpoints").iterdir())
 
 
 @pytest.mark.parametrize(
