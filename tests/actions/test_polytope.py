@@ -140,3 +140,13 @@ def test_a_hull_with_too_many_facets_still_has_a_design():
     assert hull.contains(np.array([np.full(40, 1 / 40), np.full(40, 1 / 39)])).tolist() == [True, False]
     with pytest.raises(jb.InputError, match="needs its facets"):
         _ = hull.chart
+
+
+@pytest.mark.parametrize("thinness", [1e-5, 1e-8])
+@pytest.mark.parametrize("flat", [False, True])
+def test_a_thin_wedge_that_lies_askew(thinness, flat):
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
+    normals = np.array([[0, -1, 0], [-thinness, 1, 0], [1, 0, 0], [0, 0, 1], [0, 0, -1]])
+    wedge = jb.Polytope(normals @ rotation, [0, 0, 1, 0 if flat else 1, 0])
+    corners = [[x, y, z] for x, y in [(0, 0), (1, 0), (1, thinness)] for z in ([0] if flat else [0, 1])]
+    assert_same_rows(wedge.vertices @ rotation.T, corners, [1, thinness, 1], 1e-5)
