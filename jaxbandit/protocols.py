@@ -8,7 +8,7 @@ methods play one round for a whole tile of runs.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jaxbandit.actions.base import ActionSet, Indices
     from jaxbandit.actions.frame import Frame
     from jaxbandit.inputs.fields import Floats
+    from jaxbandit.numerics.faults import Fault
     from jaxbandit.numerics.random import Round
     from jaxbandit.numerics.rows import Rows, Tile
 
@@ -72,6 +73,10 @@ class Player(ABC):
         Those whose names end in `_regret` are reported in the user's units, as regret is.
         """
         return {}
+
+    def fault(self, state: Any) -> tuple[Fault, Sequence[str]] | None:
+        """For users' code: what first went wrong in each run, and a format string for each kind of fault."""
+        return None
 
     def control_variate(
         self, state: Any, memo: Any, loss: Array, means: Means, usual: Means, now: Round
@@ -146,12 +151,21 @@ class Opponent(ABC):
     @abstractmethod
     def means(self, state: Any, now: Round) -> Means: ...
 
+    def chances(self, state: Any, now: Round) -> tuple[Rows, Rows]:
+        """On arms, each one's mean loss and 1 minus it. For coins, each must keep its digits near 0."""
+        excesses, _, level = self.means(state, now)
+        return excesses + level, excesses * -1 + (1 - level)
+
     @abstractmethod
     def respond(self, state: Any, action: Action, now: Round) -> Response: ...
 
     def realised(self, state: Any, action: Action, loss: Array, now: Round) -> Rows:
         """The round's whole loss vector, if `Game.noisy`. Off arms, it is in `loss_span`'s coordinates."""
         raise NotImplementedError
+
+    def fault(self, state: Any) -> tuple[Fault, Sequence[str]] | None:
+        """As for a `Player`."""
+        return None
 
     def unscored(self, state: Any) -> Array | None:
         """Each run's summed mean loss vector, as in `realised`, if the device cannot find its best action.
@@ -166,7 +180,7 @@ class Game(ABC):
 
     # Regret in the user's units is this multiple of regret in the model's.
     scale: float = 1.0
-    # Whether the losses ignore the actions played. Bounds are shown only if they do.
+    # Whether the losses ignore the actions played, and have the means that they claim. Bounds need both.
     oblivious: bool = True
     # Whether, within a run, every round's losses are drawn afresh from one distribution.
     iid: bool = False

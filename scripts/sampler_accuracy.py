@@ -20,7 +20,8 @@ from scipy.stats import ortho_group
 from watching import Watched
 
 import jaxbandit as jb
-from jaxbandit.policies.continuous_weights import BOUND_TOLERANCE, REGRET_TOLERANCE
+from jaxbandit.policies.continuous_weights import NEAR_ZERO
+from jaxbandit.sampling.bias import ALLOWED_BIAS
 
 
 class Case(NamedTuple):
@@ -99,7 +100,7 @@ def compare(case: Case, **options: Any) -> Comparison:
     luck = [(sums - losses[:crossing].sum(axis=0)) @ axis for sums in (particle_sums, exact_sums)]
     bias, error = mean_without(particles.regret.values - exact, *luck)
     regret, bound = mean_without(exact, luck[1])[0], default.bound(np.array([case.horizon]))[0]
-    allowed = max(REGRET_TOLERANCE * abs(regret), BOUND_TOLERANCE * bound)
+    allowed = ALLOWED_BIAS * max(abs(regret), NEAR_ZERO * bound)
     diagnosed = float(particles.lag_regret / particles.sampler_mixing)
     return Comparison(regret, bias, error, allowed, diagnosed, int(particles.refresh_interval))
 

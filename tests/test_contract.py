@@ -83,7 +83,7 @@ def playing(act):
 @pytest.mark.parametrize(
     ("act", "message"),
     [
-        (lambda key: jax.random.randint(key, (), 0, 4), "impossible action"),
+        (lambda key: jax.random.randint(key, (), 0, 4), "returned 3, but"),
         (lambda key: jnp.argmax(jax.random.gamma(key, 1.0, (3,))), "depends on data"),
         (lambda key: jnp.argmax(jnp.linalg.cholesky(jnp.eye(3) + jax.random.uniform(key))[0]), "solver"),
         (

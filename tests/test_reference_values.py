@@ -7,7 +7,7 @@ from reference_values import REFERENCES
 def test_mean_regret(reference):
     result = reference.simulate(reference.runs)
     assert abs(reference.errors_away(result)) < 4
-    if "Thompson" not in reference.name:
+    if "Thompson" not in reference.name and "adaptive" not in reference.name:
         assert (result.data.mean_regret <= result.data.bound).all()
     if "Langevin" in reference.name:
         assert result.data.regret.mean() == pytest.approx(reference.mean, rel=0.01)

@@ -71,7 +71,7 @@ class Adaptive(Adversary):
         else:
             (basis, dual), scorer = _geometry(actions)
             fixed = fixed @ basis
-        rule = Punishment(single(fixed), single(strength), single(1 / self.memory))
+        rule = Punishment(single(fixed), single(1 - fixed), single(strength), single(1 / self.memory))
         coins = self.bernoulli
         return ReactiveGame(
             actions=actions, rule=rule, scorer=scorer, dual=dual, scale=scale, noisy=coins, tosses_coins=coins
@@ -113,6 +113,7 @@ class Punishment(Rule):
     """Its state is the average action."""
 
     fixed: Array
+    room: Array  # 1 - fixed
     strength: Array
     rate: Array
 
@@ -125,6 +126,9 @@ class Punishment(Rule):
 
     def mean(self, state: Rows, now: Round) -> Rows:
         return state * self.strength + now.tile.shared(self.fixed)
+
+    def complement(self, state: Rows, now: Round) -> Rows:
+        return now.tile.shared(self.room) - state * self.strength
 
     def update(self, state: Rows, action: Array | Rows, now: Round) -> Rows:
         if not isinstance(action, Rows):

@@ -19,7 +19,7 @@ from jaxbandit.inputs.fields import Floats, component
 from jaxbandit.numerics.compiling import compile_for
 from jaxbandit.numerics.pytree import pytree, single, static
 from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import product
+from jaxbandit.numerics.rows import Rows, product
 from jaxbandit.numerics.user_code import UserFunction
 from jaxbandit.protocols import Adversary, Means
 
@@ -56,13 +56,12 @@ class LossFunction(Adversary):
     def prepare(self, actions: ActionSet, horizon: int) -> "FunctionGame":
         check_coins(actions, self.bernoulli)
         given, are_rewards = losses_or_rewards("LossFunction", self.losses, self.rewards), self.losses is None
-        function = (
-            (lambda round: loss_of_reward(actions, jnp.asarray(given(round)))) if are_rewards else given
-        )
-        traced = UserFunction.of_vector("the function", function, actions.dimension, np.int32(0))
-        sequence = Computed(traced, (horizon, actions.dimension))
+        traced = UserFunction.of_vector("the function", given, actions.dimension, np.int32(0))
+        # In float64, since 1 - reward in float32 would lose a rare reward.
+        at_zero, sign = (loss_of_reward(actions, 0.0), -1.0) if are_rewards else (0.0, 1.0)
+        sequence = Computed(traced, (horizon, actions.dimension), at_zero, sign)
         if horizon > SAFE_HORIZON:
-            check_precision(function, horizon)
+            check_precision(given, horizon)
         shift, scale = fitted(actions, cast(Floats, sequence), are_rewards, self.rescale)
         check_cancellation(actions, sequence.largest / scale)
         return FunctionGame(
@@ -85,6 +84,9 @@ class Computed:
 
     function: UserFunction
     shape: tuple[int, int]
+    # A loss is `at_zero + sign * value`.
+    at_zero: float
+    sign: float
     ndim: int = 2
     largest: Any = 0.0  # (d,) the size of each column in the blocks that have been read
     _sums: dict[int, Floats] = field(default_factory=dict)  # of each block that has been read, by its start
@@ -96,7 +98,7 @@ class Computed:
         # Whole blocks, so that one compiled program serves them all.
         rounds = np.arange(block.start, block.stop, dtype=np.int32)
         values = compile_for(jax.default_backend(), _evaluate, (0,))(self.function, rounds)
-        columns = np.asarray(values)[:, : len(self) - block.start].astype(np.float64)
+        columns = self.at_zero + self.sign * np.asarray(values, np.float64)[:, : len(self) - block.start]
         self._sums[block.start] = columns.sum(axis=1)
         self.largest = np.maximum(self.largest, np.abs(columns).max(axis=1))
         return columns.T
@@ -119,17 +121,22 @@ class Computed:
 
 @pytree
 class FunctionOpponent(MeanOpponent):
-    shift: Array  # (d,)
+    ends: Array  # (2, d) the function's values that stand for losses of 0 and of 1
     scale: Array
     readings: Array  # (size + 2, d) give the slopes, origin and level; on arms, (1, k) give the level
     function: UserFunction = static()
 
     def means(self, state: Any, now: Round) -> Means:
-        losses = now.tile.keep((self.function(now.index) - self.shift) / self.scale)
+        losses = now.tile.keep((self.function(now.index) - self.ends[0]) / self.scale)
         read = now.tile.keep(product(self.readings, losses))
         if len(read) == 1:
             return Means(now.tile.shared(losses - read[0]), jnp.float32(0), read[0])
         return Means(now.tile.shared(read[:-2]), read[-2], read[-1])
+
+    def chances(self, state: Any, now: Round) -> tuple[Rows, Rows]:
+        values = self.function(now.index)
+        means, complements = (values - self.ends[0]) / self.scale, (self.ends[1] - values) / self.scale
+        return now.tile.shared(now.tile.keep(means)), now.tile.shared(now.tile.keep(complements))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -142,8 +149,10 @@ class FunctionGame(SharedGame):
             readings = self.best_action[None]
         else:
             readings = np.column_stack(self.as_means(np.eye(self.actions.dimension), frame)).T
+        sequence = self.sequence
+        ends = (np.array([self.shift, self.shift + self.scale]) - sequence.at_zero) * sequence.sign
         return FunctionOpponent(
-            single(self.shift), single(self.scale), single(readings), self.sequence.function
+            single(ends), single(self.scale * sequence.sign), single(readings), sequence.function
         )
 
     def totals(self, rounds: Indices) -> Floats:

@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -92,8 +93,8 @@ def _unit_steps(actions: ActionSet) -> Floats:
 class NoisyArms(Coins):
     noise: Array
 
-    def toss(self, mean: Array, uniform: Array) -> Array:
-        return mean + self.noise * sign(uniform)
+    def toss(self, mean: Array, complement: Array, turn: Array) -> Array:
+        return mean + jnp.where(turn < 0, -self.noise, self.noise)
 
 
 @pytree

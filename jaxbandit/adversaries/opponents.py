@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.actions.frame import Frame
+from jaxbandit.numerics.chances import toss
 from jaxbandit.numerics.pytree import pytree, single
 from jaxbandit.numerics.random import Round
 from jaxbandit.numerics.rows import Rows, Tile
@@ -47,6 +48,9 @@ class Wrapper(Opponent):
     def means(self, state: Any, now: Round) -> Means:
         return self.inner.means(state, now)
 
+    def fault(self, state: Any) -> Any:
+        return self.inner.fault(state)
+
     def unscored(self, state: Any) -> Array | None:
         return self.inner.unscored(state)
 
@@ -55,19 +59,21 @@ class Wrapper(Opponent):
 class Coins(Wrapper):
     """On arms, a loss of 1 with the inner opponent's mean loss as its chance, and of 0 otherwise.
 
-    One uniform number decides the played arm's loss. The other arms' are drawn only on request.
+    One random number decides the played arm's loss. The other arms' are drawn only on request.
     """
 
-    def toss(self, mean: Array, uniform: Array) -> Array:
-        return (uniform < mean).astype(jnp.float32)
+    def toss(self, mean: Array, complement: Array, turn: Array) -> Array:
+        return toss(turn, mean, complement).astype(jnp.float32)
 
-    def respond(self, state: Any, action: Array | Rows, now: Round) -> Response:
-        response = self.inner.respond(state, action, now)
-        return response._replace(loss=self.toss(response.loss, now.adversary_uniform))
+    def respond(self, state: Any, action: Any, now: Round) -> Response:
+        chances = (each.pick(action) for each in self.inner.chances(state, now))
+        loss = now.tile.keep(self.toss(*chances, now.adversary_stream.turn(0)))  # type: ignore[call-arg]
+        return self.inner.respond(state, action, now)._replace(loss=loss)
 
     def realised(self, state: Any, action: Array | Rows, loss: Array, now: Round) -> Rows:
-        excesses, _, level = self.means(state, now)
-        tossed = (excesses + level).map(self.toss, now.adversary_stream.uniforms(len(excesses), 0))
+        means, complements = self.inner.chances(state, now)
+        turns = now.tile.rows(now.adversary_stream.turn(1 + jnp.arange(len(means))))
+        tossed = means.map(self.toss, complements, turns)
         return tossed.where(now.tile.positions(len(tossed)).map(jnp.not_equal, action), loss)
 
 
@@ -92,16 +98,6 @@ class ArmsInFrame(Wrapper):
     def _arm(self, point: Rows, now: Round) -> Array:
         number = point.dot(now.tile.shared(self.numbering[:-1])) + self.numbering[-1]
         return now.tile.keep(jnp.clip((number + 0.5).astype(jnp.int32), 0, len(self.offset) - 1))
-
-
-@pytree
-class CoinsInFrame(Coins):
-    """Coins around means that are already in the player's frame, so a plain round need not number the arm."""
-
-    numbered: Opponent
-
-    def realised(self, state: Any, action: Array | Rows, loss: Array, now: Round) -> Rows:
-        return self.numbered.realised(state, action, loss, now)
 
 
 def on_arms(opponent: Opponent, frame: Frame | None, tosses_coins: bool = False) -> Opponent:

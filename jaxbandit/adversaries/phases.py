@@ -12,8 +12,9 @@ from jaxbandit.actions.frame import Frame
 from jaxbandit.adversaries.opponents import MeanOpponent
 from jaxbandit.adversaries.shared import SharedGame, Stretches
 from jaxbandit.inputs.fields import Floats
-from jaxbandit.numerics.pytree import pytree, single
+from jaxbandit.numerics.pytree import pytree, single, static
 from jaxbandit.numerics.random import Round
+from jaxbandit.numerics.rows import Rows
 from jaxbandit.protocols import Means
 
 # Round numbers are 32-bit on the device, so no run reaches this one.
@@ -26,10 +27,19 @@ MAX_COMPARED = 256
 class PhasedOpponent(MeanOpponent):
     starts: Array  # (phases,) each one's first round
     lap: Array
-    firsts: Array  # (phases, size + 2): the slopes, origin and level in each one's first round
+    firsts: Array  # (phases, columns) in each one's first round: see `PhasedGame.mean_opponent`
     rates: Array | None  # what each further round adds to them
+    size: int = static()
 
     def means(self, state: Any, now: Round) -> Means:
+        row = self._row(now)
+        return Means(now.tile.shared(row[: self.size]), row[self.size], row[self.size + 1])
+
+    def chances(self, state: Any, now: Round) -> tuple[Rows, Rows]:
+        means, complements = map(now.tile.shared, jnp.split(self._row(now)[self.size + 2 :], 2))
+        return means, complements
+
+    def _row(self, now: Round) -> Array:
         position = lax.rem(now.index, self.lap)
         method = "compare_all" if len(self.starts) <= MAX_COMPARED else "scan_unrolled"
         phase = now.tile.keep(jnp.searchsorted(self.starts, position, side="right", method=method) - 1)
@@ -41,8 +51,7 @@ class PhasedOpponent(MeanOpponent):
         if self.rates is not None:
             # Subtracted as integers, since float32 cannot tell rounds apart past 2^24.
             row += entry(self.rates) * (position - entry(self.starts)).astype(jnp.float32)
-        row = now.tile.keep(row)
-        return Means(now.tile.shared(row[:-2]), row[-2], row[-1])
+        return now.tile.keep(row)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,13 +63,16 @@ class PhasedGame(SharedGame):
     rates: Floats | None = None  # (phases, d) its change in each further round
 
     def mean_opponent(self, frame: Frame | None) -> PhasedOpponent:
-        def packed(losses: Floats) -> Array:
+        def packed(losses: Floats, whole: float) -> Array:
+            """The slopes, origin and level; then for coins, the mean losses and their complements."""
             slopes, origins, levels = self.as_means(losses, frame)
-            return single(np.column_stack([slopes, np.broadcast_to(origins, levels.shape), levels]))
+            coins = [losses, whole - losses] if self.noisy else []
+            return single(np.column_stack([slopes, np.broadcast_to(origins, levels.shape), levels, *coins]))
 
         edges: Any = np.minimum(self._edges, NEVER).astype(np.int32)
-        rates = None if self.rates is None else packed(self.rates)
-        return PhasedOpponent(edges[:-1], edges[-1], packed(self.firsts), rates)
+        rates = None if self.rates is None else packed(self.rates, 0)
+        size = self.actions.dimension if frame is None else frame.matrix.shape[1]
+        return PhasedOpponent(edges[:-1], edges[-1], packed(self.firsts, 1), rates, size)
 
     def totals(self, rounds: Indices) -> Floats:
         edges = self._edges

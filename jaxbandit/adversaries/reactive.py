@@ -13,6 +13,7 @@ from jaxbandit.actions.frame import Frame, loss_span
 from jaxbandit.adversaries.hindsight import Score, Scorer
 from jaxbandit.adversaries.opponents import on_arms
 from jaxbandit.inputs.fields import Floats
+from jaxbandit.numerics.faults import SHOWN, Fault, has_nan, vector_template
 from jaxbandit.numerics.pytree import pytree, single, static
 from jaxbandit.numerics.random import Round
 from jaxbandit.numerics.rows import Rows, Tile
@@ -35,6 +36,10 @@ class Rule(ABC):
     @abstractmethod
     def mean(self, state: Any, now: Round) -> Rows: ...
 
+    def complement(self, state: Any, now: Round) -> Rows:
+        """On arms, 1 minus the mean."""
+        return self.mean(state, now) * -1 + 1
+
     def draw(self, state: Any, mean: Rows, now: Round) -> Rows | None:
         """The round's random loss vector, if it differs from its mean."""
         return None
@@ -46,7 +51,7 @@ class Rule(ABC):
 class State(NamedTuple):
     own: Any
     score: Score
-    fault: Array  # NaN once a loss has left the model, which fails the simulation
+    fault: Fault | None
 
 
 @pytree
@@ -64,7 +69,8 @@ class ReactiveOpponent(Opponent):
         return self.rule.footprint + self.scorer.footprint
 
     def init(self, tile: Tile, now: Round) -> State:
-        return State(self.rule.init(tile, now), self.scorer.init(tile), jnp.zeros(tile.width, jnp.float32))
+        fault = Fault.none(tile, 1 + SHOWN) if self.checks_model else None
+        return State(self.rule.init(tile, now), self.scorer.init(tile), fault)
 
     def refresh(self, state: State) -> State:
         return state._replace(score=state.score._replace(totals=state.score.totals.settle()))
@@ -76,6 +82,9 @@ class ReactiveOpponent(Opponent):
             return Means(mean - level, jnp.float32(0), level)
         return Means(mean.transform(self.matrix.T), mean.dot(now.tile.shared(self.offset)) - level, level)
 
+    def chances(self, state: State, now: Round) -> tuple[Rows, Rows]:
+        return self.rule.mean(state.own, now), self.rule.complement(state.own, now)
+
     def respond(self, state: State, action: Any, now: Round) -> Response:
         if self.matrix is not None and self.offset is not None:
             action = (action.transform(self.matrix) + now.tile.shared(self.offset)).keep()
@@ -84,12 +93,29 @@ class ReactiveOpponent(Opponent):
         score, level = self.scorer.add(state.score, mean)
         expected = _loss_of(action, mean)
         loss = expected if drawn is None else _loss_of(action, drawn)
-        fault = state.fault
-        if self.checks_model:
-            vectors = [mean] if drawn is None else [mean, drawn]
-            for reach in jnp.abs(loss), *map(self.scorer.reach, vectors):
-                fault = jnp.where(reach <= 1 + ROUNDING, fault, jnp.nan)
-        return Response(State(self.rule.update(state.own, action, now), score, fault), loss, expected - level)
+        own, fault = self.rule.update(state.own, action, now), state.fault
+        if fault is not None:
+            for kind, vector in enumerate([mean] if drawn is None else [mean, drawn]):
+                reach, played = self.scorer.reach(vector), _loss_of(action, vector)
+                is_sound = jnp.maximum(reach, jnp.abs(played)) <= 1 + ROUNDING
+                fault = fault.unless(is_sound, kind, [reach, *vector.array[:SHOWN]], now)
+            fault = fault.unless(~has_nan(own, now.tile), 2, [loss], now)
+        return Response(State(own, score, fault), loss, expected - level)
+
+    def fault(self, state: State) -> tuple[Fault, list[str]] | None:
+        if state.fault is None:
+            return None
+        if self.matrix is None:
+            size, rule = len(state.score.totals.settled), "but each arm's loss must lie in [0, 1]"
+        else:
+            size, rule = (
+                self.matrix.shape[-2],
+                "under which an action's loss is {0:.6g} in size; the most is 1",
+            )
+        messages = [
+            f"the adversary's `{name}` gave {vector_template(size, 1)}, {rule}" for name in ("mean", "draw")
+        ]
+        return state.fault, [*messages, "the adversary's `update` left a NaN in its state"]
 
     def realised(self, state: State, action: Any, loss: Array, now: Round) -> Rows:
         mean = self.rule.mean(state.own, now)

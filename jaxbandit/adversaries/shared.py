@@ -9,7 +9,7 @@ import numpy as np
 from jaxbandit.actions.base import ActionSet, Indices, blocks
 from jaxbandit.actions.frame import Frame
 from jaxbandit.adversaries.comparator import least_switching_loss
-from jaxbandit.adversaries.opponents import CoinsInFrame, on_arms
+from jaxbandit.adversaries.opponents import on_arms
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.protocols import Game, Opponent
 
@@ -61,8 +61,7 @@ class SharedGame(Game):
     def opponent(self, frame: Frame | None) -> Opponent:
         if not self.noisy:
             return self.mean_opponent(frame)
-        numbered = on_arms(self.mean_opponent(None), frame, tosses_coins=True)
-        return numbered if frame is None else CoinsInFrame(self.mean_opponent(frame), numbered)
+        return on_arms(self.mean_opponent(None), frame, tosses_coins=True)
 
     def hindsight_regret(self, rounds: Indices) -> Floats:
         return np.where(rounds == self.horizon, 0.0, self.fixed_regret(self.best_action, rounds))

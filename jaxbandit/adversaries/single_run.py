@@ -1,5 +1,6 @@
 """Adversaries written for a single run, and batched with `vmap`."""
 
+import warnings
 from abc import abstractmethod
 from typing import Any, ClassVar
 
@@ -8,8 +9,11 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.actions import ActionSet, Arms
+from jaxbandit.adversaries.centring import draws_have_their_mean
 from jaxbandit.adversaries.hindsight import scorer_for
 from jaxbandit.adversaries.reactive import ReactiveGame, Rule
+from jaxbandit.errors import TuningWarning
+from jaxbandit.numerics.purity import borrowed
 from jaxbandit.numerics.pytree import pytree, static
 from jaxbandit.numerics.random import Round
 from jaxbandit.numerics.rows import Rows, Tile
@@ -64,7 +68,7 @@ class SingleRunAdversary(Adversary):
         """The mean loss vector in this round, counted from 0. Regret is measured with it."""
 
     def draw(self, state: Any, mean: Array, key: Array, round: Array) -> Array:
-        """The loss vector that the policy meets. Define it to add noise, whose mean must be zero."""
+        """The loss vector that the policy meets. Define it to add noise. Bounds need its mean to be 0."""
         return mean
 
     def update(self, state: Any, action: Any, key: Array, round: Array) -> Any:
@@ -72,18 +76,28 @@ class SingleRunAdversary(Adversary):
         return state
 
     def prepare(self, actions: ActionSet, horizon: int) -> ReactiveGame:
-        initial, d = as_state(self.init(actions, horizon)), actions.dimension
-        noisy, oblivious = self._defines("draw"), bool(self.oblivious) or not self._defines("update")
-        on_arms, key, round = isinstance(actions, Arms), jax.random.key(0), np.int32(0)
-        start = UserFunction.traced("`start`", self.start, initial, key)
-        mean = UserFunction.of_vector("`mean`", self.mean, d, start.output, round)
-        draw = UserFunction.of_vector("`draw`", self.draw, d, start.output, mean.output, key, round)
-        update = UserFunction.of_update(
-            "`update`, which is given no action since `oblivious` is set," if oblivious else "`update`",
-            lambda state, action, *rest: self.update(state, None if oblivious else action, *rest),
-            *(start.output, round if on_arms else mean.output, key, round),
-        )
-        rule = BatchedRule(initial, d, start, mean, draw if noisy else None, update)
+        d, on_arms, key, round = actions.dimension, isinstance(actions, Arms), jax.random.key(0), np.int32(0)
+        with borrowed(self):
+            initial = as_state(self.init(actions, horizon))
+            noisy, oblivious = self._defines("draw"), bool(self.oblivious) or not self._defines("update")
+            start = UserFunction.traced("`start`", self.start, initial, key)
+            mean = UserFunction.of_vector("`mean`", self.mean, d, start.output, round)
+            draw = UserFunction.of_vector("`draw`", self.draw, d, start.output, mean.output, key, round)
+            update = UserFunction.of_update(
+                "`update`, which is given no action since `oblivious` is set," if oblivious else "`update`",
+                self.update,
+                *(start.output, round if on_arms else mean.output, key, round),
+                call=lambda update, state, action, *rest: update(state, None if oblivious else action, *rest),
+            )
+        rule = BatchedRule(jax.tree.leaves(initial), d, start, mean, draw if noisy else None, update)
+        if noisy and oblivious and not draws_have_their_mean(rule, actions, horizon):
+            oblivious = False
+            warnings.warn(
+                f"the draws of {type(self).__name__} do not average to its `mean`. Regret is measured with "
+                "`mean`, so no bound applies, and none is shown",
+                TuningWarning,
+                stacklevel=2,
+            )
         dual = None if on_arms else np.eye(actions.dimension)
         return ReactiveGame(
             actions=actions,
@@ -116,13 +130,13 @@ class BatchedRule(Rule):
         return self.start_once.over(tile, (None, 0), self.initial, now.setup_stream.jax_keys(0))
 
     def mean(self, state: Any, now: Round) -> Rows:
-        return now.tile.rows(self.mean_once.over(now.tile, (-1, None), state, now.index)).keep()
+        return now.tile.rows(self.mean_once.over(now.tile, (-1, None), state, now.index)[0]).keep()
 
     def draw(self, state: Any, mean: Rows, now: Round) -> Rows | None:
         if self.draw_once is None:
             return None
         arguments = state, mean.array, now.adversary_stream.jax_keys(0), now.index
-        return now.tile.rows(self.draw_once.over(now.tile, (-1, -1, 0, None), *arguments)).keep()
+        return now.tile.rows(self.draw_once.over(now.tile, (-1, -1, 0, None), *arguments)[0]).keep()
 
     def update(self, state: Any, action: Array | Rows, now: Round) -> Any:
         played = action.array if isinstance(action, Rows) else action

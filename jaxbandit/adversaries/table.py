@@ -13,6 +13,7 @@ from jaxbandit.adversaries.shared import SharedGame, Stretches
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.numerics.pytree import pytree, single
 from jaxbandit.numerics.random import Round
+from jaxbandit.numerics.rows import Rows
 from jaxbandit.protocols import Means
 
 
@@ -21,9 +22,14 @@ class TableOpponent(MeanOpponent):
     slopes: Array  # (rows, size)
     origins: Array  # (rows,)
     levels: Array  # (rows,)
+    coins: tuple[Array, ...]  # the mean losses and their complements, where they are chances
 
     def means(self, state: Any, now: Round) -> Means:
         return Means(now.tile.shared(now.entry(self.slopes)), now.entry(self.origins), now.entry(self.levels))
+
+    def chances(self, state: Any, now: Round) -> tuple[Rows, Rows]:
+        means, complements = (now.tile.shared(now.entry(table)) for table in self.coins)
+        return means, complements
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,7 +39,8 @@ class TableGame(SharedGame):
     means: Floats
 
     def mean_opponent(self, frame: Frame | None) -> TableOpponent:
-        return TableOpponent(*map(single, self.as_means(self.means, frame)))
+        coins = (single(self.means), single(1 - self.means)) if self.noisy and frame is None else ()
+        return TableOpponent(*map(single, self.as_means(self.means, frame)), coins)  # type: ignore[call-arg]
 
     def totals(self, rounds: Indices) -> Floats:
         laps, rest = np.divmod(rounds, len(self.means))

@@ -30,7 +30,6 @@ class Turn(NamedTuple):
     memo: Any
     loss: Array
     excess: Array
-    live: Any  # 1, or 0 in an accelerator's rounds past the horizon
 
 
 class Recorder(ABC):
@@ -159,19 +158,19 @@ class Match:
         recorded = tuple(recorder.settle(own, now) for recorder, own in self._recording(state))
         return States(self.player.refresh(state.player, now), self.opponent.refresh(state.opponent), recorded)
 
-    def turn(self, state: States, now: Round, live: Any = 1.0) -> tuple[States, Turn]:
+    def turn(self, state: States, now: Round) -> tuple[States, Turn]:
         action, memo = self.player.act(state.player, now)
         opponent, loss, excess = self.opponent.respond(state.opponent, action, now)
-        opponent = jax.tree.map(lambda new, old: jnp.where(live > 0, new, old), opponent, state.opponent)
-        turn = Turn(state, action, memo, loss, excess, live)
+        opponent = jax.tree.map(lambda new, old: jnp.where(now.live > 0, new, old), opponent, state.opponent)
+        turn = Turn(state, action, memo, loss, excess)
         recorded = tuple(recorder.observe(own, self, turn, now) for recorder, own in self._recording(state))
-        return States(self.player.update(state.player, memo, loss * live, now), opponent, recorded), turn
+        return States(self.player.update(state.player, memo, loss * now.live, now), opponent, recorded), turn
 
-    def round(self, runs: Array, index: Array) -> Round:
-        return Round(self.tile, self.keys, runs, index)
+    def round(self, runs: Array, index: Array, live: Any = 1.0) -> Round:
+        return Round(self.tile, self.keys, runs, index, live)
 
     def _step(self, state: States, runs: Array, index: Array, live: Any = 1.0) -> tuple[States, Array]:
-        state, turn = self.turn(state, self.round(runs, index), live)
+        state, turn = self.turn(state, self.round(runs, index, live))
         return state, turn.excess
 
     def _recording(self, state: States) -> Iterator[tuple[Recorder, Any]]:

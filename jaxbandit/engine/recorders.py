@@ -48,7 +48,7 @@ class ControlVariates(Recorder):
         given = turn.before.player, turn.memo, turn.loss, means, usual or means
         excess, term = match.player.control_variate(*given, now)
         return Controls(
-            state.expected.add(excess * turn.live), state.sums, state.recent + term * turn.live, usual
+            state.expected.add(excess * now.live), state.sums, state.recent + term * now.live, usual
         )
 
     def settle(self, state: Controls, now: Round) -> Controls:
@@ -72,7 +72,7 @@ class RealisedLosses(Recorder):
 
     def observe(self, state: Any, match: Match, turn: Turn, now: Round) -> Any:
         vector = match.opponent.realised(turn.before.opponent, turn.action, turn.loss, now)
-        return state[0].add(turn.loss * turn.live), state[1].add(vector * turn.live)
+        return state[0].add(turn.loss * now.live), state[1].add(vector * now.live)
 
     def settle(self, state: Any, now: Round) -> Any:
         return tuple(total.settle() for total in state)
@@ -97,7 +97,7 @@ class ActionCounts(Recorder):
         index = turn.action if self.listing is None else self.listing.number(turn.action)
         mark = jnp.sum(match.marks <= now.index, dtype=jnp.int32)
         block = jnp.arange(now.tile.width, dtype=jnp.int32) // self.block
-        counted = ((now.runs < self.runs) & (turn.live > 0)).astype(jnp.uint32)
+        counted = ((now.runs < self.runs) & (now.live > 0)).astype(jnp.uint32)
         place = now.tile.keep((mark * self.count + index) * state.shape[2] + block)
         return state.ravel().at[place].add(counted, mode="promise_in_bounds").reshape(state.shape)
 

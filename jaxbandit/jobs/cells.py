@@ -19,8 +19,9 @@ from jaxbandit.engine.records import MAX_HORIZONS, recorded_rounds
 from jaxbandit.errors import InputError, TuningWarning
 from jaxbandit.inputs.columns import check_order
 from jaxbandit.inputs.fields import Count, Floats, component
-from jaxbandit.jobs.sweep import MAX_CELLS, Axis, changed, parameters_of
-from jaxbandit.policies.uniform import Uniform
+from jaxbandit.jobs.rebuilding import changed
+from jaxbandit.jobs.sweep import MAX_CELLS, Axis, parameters_of
+from jaxbandit.policies.uniform import UniformOnAverage
 from jaxbandit.protocols import Adversary, Game, Opponent, Plan, Policy
 
 # Round numbers are 32-bit on the device.
@@ -175,7 +176,7 @@ class Grid:
         centre = centroid(problem.actions)
         exact = None if centre is None else problem.game.fixed_regret(centre, self.rounds_of(problem))
         try:
-            return self._cell(None, Uniform(), point) if exact is None else exact
+            return self._cell(None, UniformOnAverage(), point) if exact is None else exact
         except InputError:  # a body with too many facets to sample, whose vertices can still be played
             return np.full(len(self.rounds_of(problem)), np.nan)
 

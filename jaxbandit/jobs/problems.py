@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbandit.actions import ActionSet
 from jaxbandit.errors import InputError
-from jaxbandit.jobs.sweep import changed
+from jaxbandit.jobs.rebuilding import changed
 from jaxbandit.protocols import Adversary
 
 Settings = Mapping[str, Any]

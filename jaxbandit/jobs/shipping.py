@@ -1,6 +1,5 @@
 """Send a tile's arrays and code to a worker that has none of the user's files. It is never stored."""
 
-import dataclasses
 import io
 import pickle
 import sys
@@ -9,7 +8,6 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
-import jax
 
 from jaxbandit.errors import InputError
 from jaxbandit.jobs.source import is_installed
@@ -24,7 +22,6 @@ def shipped(value: Any) -> bytes:
         pickler = _Pickler(file)
         try:
             pickler.dump(value)
-            pickler.dump(list(pickler.pytrees))
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"your code cannot be sent to the workers: {error}") from None
         finally:
@@ -35,31 +32,19 @@ def shipped(value: Any) -> bytes:
 
 def unshipped(parcel: bytes) -> Any:
     with _registering:
-        unpickler = pickle.Unpickler(io.BytesIO(parcel))
-        value = unpickler.load()
-        for cls in unpickler.load():
-            if not jax.tree_util.is_tree_node(cls):
-                jax.tree_util.register_dataclass(cls)
-    return value
+        return pickle.loads(parcel)
 
 
 class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: Any) -> None:
         super().__init__(file)
         self.by_value: list[Any] = []
-        self.pytrees: list[type] = []  # users' own, which the worker has to register again
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type | FunctionType | ModuleType):
             name = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
-            if name.partition(".")[0] != "jaxbandit" and not is_installed(name):
-                if name in sys.modules and name not in cloudpickle.list_registry_pickle_by_value():
-                    cloudpickle.register_pickle_by_value(sys.modules[name])
-                    self.by_value.append(sys.modules[name])
-                if (
-                    isinstance(value, type)
-                    and dataclasses.is_dataclass(value)
-                    and jax.tree_util.is_tree_node(value)
-                ):
-                    self.pytrees.append(value)
+            is_users = name.partition(".")[0] != "jaxbandit" and not is_installed(name)
+            if is_users and name in sys.modules and name not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+                self.by_value.append(sys.modules[name])
         return super().reducer_override(value)

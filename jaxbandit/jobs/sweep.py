@@ -1,6 +1,5 @@
 """Sweeps: which parameter each name stands for, and how to set it."""
 
-import copy
 import dataclasses
 import inspect
 import itertools
@@ -16,7 +15,6 @@ from jaxbandit.actions import ActionSet
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.arrays import claimed_shape
 from jaxbandit.inputs.messages import unknown
-from jaxbandit.jobs.provenance import describe
 from jaxbandit.protocols import Adversary, Policy
 
 MAX_CELLS = 2**14
@@ -39,40 +37,15 @@ class Axis(NamedTuple):
 
 def parameters_of(owner: Any) -> list[str]:
     if not isinstance(owner, Policy | ActionSet | Adversary):
-        return _named_parameters(owner)
+        return named_parameters(owner)
     if dataclasses.is_dataclass(owner):
         return [field.name for field in dataclasses.fields(owner) if field.init]
     return [name for name in vars(owner) if not name.startswith("_")]
 
 
-def _named_parameters(function: Any) -> list[str]:
+def named_parameters(function: Any) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     return [each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
-
-
-def changed(owner: Any, changes: Mapping[str, Any]) -> Any:
-    """A copy of a policy, action set or adversary with other parameters."""
-    if not changes:
-        return owner
-    if dataclasses.is_dataclass(owner) and not isinstance(owner, type):
-        return dataclasses.replace(owner, **changes)
-    # The constructor may work out other attributes from its arguments, so it has to run again.
-    names = _named_parameters(type(owner))
-    arguments = {name: value for name, value in changes.items() if name in names}
-    twin = type(owner)(**_arguments_of(owner, names) | arguments) if arguments else copy.copy(owner)
-    vars(twin).update({name: value for name, value in changes.items() if name not in names})
-    return twin
-
-
-def _arguments_of(owner: Any, names: list[str]) -> dict[str, Any]:
-    """The arguments with which its class makes `owner` again."""
-    arguments = {name: getattr(owner, name) for name in names if hasattr(owner, name)}
-    if len(arguments) < len(names) or describe(vars(type(owner)(**arguments))) != describe(vars(owner)):
-        raise InputError(
-            f"a {type(owner).__name__} cannot be rebuilt from its attributes with other values: make it a "
-            "dataclass, or keep each argument of its __init__, unchanged, under the same name"
-        )
-    return arguments
 
 
 def resolve(sweep: Mapping[str, Any], owners: Mapping[str, Iterable[Any]]) -> list[Axis]:

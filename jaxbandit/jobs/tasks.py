@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -37,12 +37,15 @@ class Task:
 
     stack: Stack
     actions: Sequence[ActionSet]  # one for each match that is not padding
+    labels: Sequence[str]
     blocks: Sequence[range]
     tiling: Tiling
     rounds: Indices
     interval: int
     paths: int
     checkpoint: Checkpoint | None = None
+    # A thread or a worker does not inherit this setting, under which users' code was traced.
+    is_x64: bool = field(default_factory=lambda: jax.enable_x64.value)
 
     @property
     def work(self) -> int:
@@ -51,6 +54,10 @@ class Task:
 
     def play(self, device: Any, report: Callable[[int], None]) -> Played:
         """`report` hears of the work done."""
+        with jax.enable_x64(self.is_x64):
+            return self._play(device, report)
+
+    def _play(self, device: Any, report: Callable[[int], None]) -> Played:
         stack, blocks = _placed(self.stack, device), _padded(self.blocks, self.tiling.blocks)
         checkpoint, work = self.checkpoint, self.work
         try:
@@ -60,6 +67,9 @@ class Task:
         finally:
             if checkpoint:
                 checkpoint.wait()
+        for record, label in zip(records, self.labels, strict=False):
+            for position, runs in enumerate(self.blocks):
+                record.health.check(label, runs, position * self.tiling.block)
         pieces = [
             [
                 self._piece(record, actions, position, device.device_kind)
@@ -131,10 +141,8 @@ class Group:
                     matches = _padded([self.matches[cell] for cell in cells], self.tiling.cells)
                     stacks[cells] = Stack.of(matches, self._varying)
                 actions, interval = [cell.problem.actions for cell in cells], cells[0].plan.refresh_interval
-                yield (
-                    cells,
-                    Task(stacks[cells], actions, together, self.tiling, self.rounds, interval, self.paths),
-                )
+                played = actions, [cell.label for cell in cells], together
+                yield cells, Task(stacks[cells], *played, self.tiling, self.rounds, interval, self.paths)
 
 
 def by_shape(cells: Iterable[Cell]) -> list[list[Cell]]:
@@ -159,8 +167,8 @@ def table_bytes(cells: Iterable[Cell]) -> int:
 
 
 def _lowest(actions: ActionSet, totals: Floats) -> Floats:
-    """The best action's loss for each of the (r, runs) totals. A run that met a NaN is reported later."""
-    losses = np.nan_to_num(totals.T.astype(np.float64))
+    """The best action's loss for each of the (r, runs) totals."""
+    losses = totals.T.astype(np.float64)
     return actions.lowest(losses if isinstance(actions, Arms) else losses @ loss_span(actions).dual)
 
 

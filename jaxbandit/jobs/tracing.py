@@ -15,14 +15,14 @@ from jax import Array, lax
 from jaxbandit.actions import ActionSet, Body
 from jaxbandit.actions.frame import Frame
 from jaxbandit.adversaries.shared import SharedGame
+from jaxbandit.engine.health import Health
 from jaxbandit.engine.loop import Match, States
 from jaxbandit.engine.recorders import Listing
-from jaxbandit.engine.records import FAULTS, faulty
-from jaxbandit.errors import InputError, SimulationError
+from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.jobs.cells import Cell
 from jaxbandit.jobs.experiment import MAX_RUNS, Experiment
-from jaxbandit.numerics.compiling import available_devices, compile_for
+from jaxbandit.numerics.compiling import available_devices, compile_for, refuse_fork
 from jaxbandit.numerics.rows import Rows, Tile
 from jaxbandit.protocols import Adversary, Policy
 
@@ -57,6 +57,7 @@ def trace(
         >>> steps.probabilities.sel(round=1).values.tolist()
         [0.5, 0.5]
     """
+    refuse_fork()
     if not isinstance(policy, Policy):
         raise InputError(f"a trace follows one policy, such as Exp3(), not {policy!r}")
     if isinstance(run, bool) or not isinstance(run, int | np.integer) or not 0 <= run < MAX_RUNS:
@@ -80,9 +81,8 @@ def trace_runs(experiment: Experiment, numbers: Sequence[int]) -> list[xr.Datase
             "trace a shorter horizon"
         )
     blocks = np.arange(0, horizon, interval, dtype=np.int32)
-    played, faults = jax.device_get(play(match, listing, runs, (blocks, last), interval))
-    if faults.any():
-        raise SimulationError(f"run {runs[faults.argmax()]} met {FAULTS}")
+    played, health = jax.device_get(play(match, listing, runs, (blocks, last), interval))
+    health.check(cell.label, numbers)
     is_scored = jax.eval_shape(lambda: match.opponent.unscored(match.start(runs).state.opponent)) is None  # type: ignore[arg-type]
     hindsight = cell.problem.game.hindsight_regret(np.arange(1, horizon + 1)) if is_scored else np.nan
     return [
@@ -107,8 +107,8 @@ def _play(
     firsts, last = timing
 
     def step(state: States, index: Array) -> tuple[States, tuple[Mapping[str, Array], ...]]:
-        now = match.round(runs, jnp.minimum(index, last))
-        state, (before, action, memo, loss, excess, _) = match.turn(state, now, jnp.float32(index <= last))
+        now = match.round(runs, jnp.minimum(index, last), jnp.float32(index <= last))
+        state, (before, action, memo, loss, excess) = match.turn(state, now)
         slopes, origin, level = match.opponent.means(before.opponent, now)
         own = {
             "action": action.array if isinstance(action, Rows) else action,
@@ -125,7 +125,8 @@ def _play(
         return lax.scan(step, state, first + jnp.arange(interval, dtype=jnp.int32))
 
     state, played = lax.scan(block, match.start(runs).state, firsts)
-    return played, faulty(state, len(runs)) | jnp.isnan(played[0]["excess"]).any(axis=(0, 1))
+    excesses = played[0]["excess"].reshape(-1, len(runs))
+    return played, Health.of(match, state, excesses, 1 + jnp.arange(len(excesses)), last)
 
 
 def _of_one_run(horizon: int, place: int, values: np.ndarray) -> Floats:

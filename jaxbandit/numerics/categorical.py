@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
-import operator
 from typing import Self
 
 import jax.numpy as jnp
@@ -12,13 +9,12 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.inputs.fields import Floats
+from jaxbandit.numerics.chances import choose, toss
 from jaxbandit.numerics.pytree import pytree, single
 from jaxbandit.numerics.random import Round, Stream
-from jaxbandit.numerics.rows import MAX_COMPARED, Rows, Tile, gather
+from jaxbandit.numerics.rows import Rows, Tile, gather
 
 MAX_SCANNED = 64
-# The slots of a policy's stream that draws of an index use.
-INDEX_SLOTS = 8
 
 
 @pytree
@@ -41,19 +37,17 @@ class Urn:
 
     @property
     def total(self) -> Array:
-        top = self.levels[-1]
-        # Backwards, or XLA would share these sums with the draw's, and store them all.
-        return functools.reduce(operator.add, list(top)[::-1]) if _is_short(top) else top.sum()
+        return self.levels[-1].sum()
 
     def weight(self, index: Array) -> Array:
         return self.levels[0].pick(index)
 
     def draw(self, now: Round) -> Array:
-        index = _scan(self.levels[-1], now.policy_uniform)
-        for depth, level in enumerate(self.levels[-2::-1]):
-            # A fresh number at each level: 24 bits could not tell a million weights apart.
-            uniform = now.policy_stream.pair(1 + depth // 2)[depth % 2]
-            index = index * _family_size(now.tile) + _scan(_children(level, index), uniform)
+        index = choose(self.levels[-1], self.total, now.choice_stream.words(0))
+        for depth, level in enumerate(self.levels[-2::-1], start=1):
+            children = _children(level, index)
+            child = choose(children, children.sum(), now.choice_stream.words(depth))
+            index = index * _family_size(now.tile) + child
         return now.tile.keep(index)
 
     def scale(self, index: Array, factor: Array) -> Urn:
@@ -79,32 +73,12 @@ def _children(level: Rows, parent: Array) -> Rows:
     return tile.rows(gather(level.array, rows, jnp.arange(tile.width, dtype=jnp.int32)[None])).keep()
 
 
-def _is_short(weights: Rows) -> bool:
-    """Whether a CPU does better to sum these in each loop that reads them than in a pass of its own."""
-    return weights.tile.on_cpu and len(weights) <= MAX_COMPARED
-
-
-def _scan(weights: Rows, uniform: Array) -> Array:
-    """The last index of positive weight whose predecessors' weights do not exceed the threshold."""
-    entries, index = list(weights), jnp.zeros(uniform.shape, jnp.int32)
-    if _is_short(weights):
-        # The threshold is below the last sum even after rounding, so a weight of zero needs no test.
-        *sums, total = itertools.accumulate(entries)
-        for position, before in enumerate(sums, start=1):
-            index = jnp.where(before <= uniform * total, position, index)
-        return weights.tile.keep(index)
-    remaining = uniform * weights.sum()
-    for position in range(1, len(entries)):
-        remaining = remaining - entries[position - 1]
-        index = jnp.where((remaining >= 0) & (entries[position] > 0), position, index)
-    return weights.tile.keep(index)
-
-
 @pytree
 class AliasTable:
     """Fixed weights that all runs share, drawn from in O(1) by Walker's alias method."""
 
     stay: Array  # (k,) the chance that a uniform index is kept
+    leave: Array  # (k,) 1 - stay, with digits of its own
     alias: Array  # (k,) where it goes otherwise
 
     @classmethod
@@ -117,12 +91,12 @@ class AliasTable:
             stay[donor] -= 1 - stay[short]
             if stay[donor] < 1:
                 small.append(large.pop())
-        return cls(single(stay), alias)  # type: ignore[arg-type]
+        return cls(single(stay), single(1 - stay), alias)  # type: ignore[arg-type]
 
     def draw(self, stream: Stream, slot: int) -> Array:
         tile = stream.tile
         index = uniform_index(stream, slot, len(self.alias))
-        stays = stream.pair(slot + 1)[0] < tile.shared(self.stay).pick(index)
+        stays = toss(stream.turn(slot + 1), *(tile.shared(x).pick(index) for x in (self.stay, self.leave)))
         return tile.keep(jnp.where(stays, index, tile.shared(self.alias).pick(index)))
 
 
@@ -133,10 +107,10 @@ def least_index(scores: Rows, now: Round) -> Array:
     return Urn.fill(ties.keep()).draw(now)
 
 
-def signed_index(uniform: Array, count: int) -> tuple[Array, Array]:
+def signed_index(word: Array, count: int) -> tuple[Array, Array]:
     """A uniform index below `count`, and a sign that is exactly as often 1 as -1 for each index."""
-    bits = (uniform * 2.0**24).astype(jnp.int32)
-    return lax.rem(bits >> 1, np.int32(count)), (1 - 2 * (bits & 1)).astype(jnp.float32)
+    index = lax.rem((word >> 1).astype(jnp.int32), np.int32(count))
+    return index, 1 - 2 * (word & 1).astype(jnp.float32)
 
 
 def uniform_index(stream: Stream, slot: int, count: int) -> Array:

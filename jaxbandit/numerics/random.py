@@ -5,7 +5,6 @@ out on whole-tile arrays it is several times faster than `jax.random` with a key
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import jax
@@ -13,13 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbandit.numerics.chances import Words, to_turn, toss
 from jaxbandit.numerics.rows import Rows, Tile
 from jaxbandit.numerics.special import cosine_of_turns
 
 Key = tuple[Array, Array, Array]
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
-_SHARED, _POLICY, _REFRESH, _ADVERSARY, _SETUP = _STREAMS = range(5)
+_CHOICE, _POLICY, _REFRESH, _ADVERSARY, _SETUP = _STREAMS = range(5)
 
 
 def threefry(keys: Key, counter: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -39,7 +39,7 @@ def make_key(first: Any, second: Any) -> Key:
 
 
 def to_uniform(bits: Array) -> Array:
-    """Uniform on (0, 1). An exact 0 would draw the first arm whatever its weight."""
+    """Uniform on (0, 1) in steps of 2^-24, which are too coarse for a chance: see `chances`."""
     return jnp.maximum((bits >> 8).astype(jnp.int32).astype(jnp.float32) * 2.0**-24, 2.0**-25)
 
 
@@ -73,6 +73,21 @@ class Stream:
             slots = slots | (runs >> 31)  # no change, but a GPU gives scalar arithmetic a kernel of its own
         keys = self.key[0], self.key[1] ^ slots, self.key[2] ^ slots
         return threefry(keys, (runs, self.index.astype(jnp.uint32)))
+
+    def words(self, slot: int) -> Words:
+        """`bits`, worked out once however many loops read them."""
+        first, second = self.bits(slot)
+        if not self.tile.on_cpu:
+            return first, second
+        both = self.tile.keep(lax.complex(first.view(jnp.float32), second.view(jnp.float32)))  # as in `pair`
+        return both.real.view(jnp.uint32), both.imag.view(jnp.uint32)
+
+    def turn(self, slots: Array | int) -> Array:
+        """What `toss` needs, for each of the slots and each run."""
+        return self.tile.keep(to_turn(self.bits(slots)))
+
+    def coin(self, slot: int, chance: Array) -> Array:
+        return toss(self.turn(slot), chance, 1 - chance)
 
     def pair(self, slots: Array | int) -> tuple[Array, Array]:
         """Two uniform numbers for each of the slots and each run."""
@@ -114,6 +129,7 @@ class Round:
     keys: tuple[Key, ...]
     runs: Array
     index: Array
+    live: Any = 1.0  # or 0 in an accelerator's rounds past the horizon, which must change nothing
 
     @property
     def number(self) -> Array:
@@ -124,17 +140,13 @@ class Round:
         return (index + 1).astype(jnp.float32)
 
     @property
-    def policy_uniform(self) -> Array:
-        return self._shared_pair[0]
-
-    @property
-    def adversary_uniform(self) -> Array:
-        """The same for every policy in an experiment, so that they face the same losses."""
-        return self._shared_pair[1]
+    def choice_stream(self) -> Stream:
+        """For a policy's choice of an index."""
+        return self._stream(_CHOICE)
 
     @property
     def policy_stream(self) -> Stream:
-        """For a policy that needs more than `policy_uniform`."""
+        """For all else that a policy draws in a round."""
         return self._stream(_POLICY)
 
     @property
@@ -144,7 +156,7 @@ class Round:
 
     @property
     def adversary_stream(self) -> Stream:
-        """For an adversary that needs more than `adversary_uniform`."""
+        """The same for every policy in an experiment, so that they face the same losses."""
         return self._stream(_ADVERSARY)
 
     @property
@@ -158,11 +170,6 @@ class Round:
             return table[0]
         position = lax.rem(self.index, np.int32(len(table)))
         return lax.dynamic_index_in_dim(table, position, keepdims=False, allow_negative_indices=False)
-
-    @cached_property
-    def _shared_pair(self) -> tuple[Array, Array]:
-        # The cipher is half the cost of a round of Exp3, so one block serves both sides.
-        return self._stream(_SHARED).pair(0)
 
     def _stream(self, name: int) -> Stream:
         return Stream(self.tile, self.keys[name], self.runs, self.index)

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbandit.numerics.categorical import INDEX_SLOTS, Urn, uniform_index
+from jaxbandit.numerics.categorical import Urn, uniform_index
 from jaxbandit.numerics.pytree import pytree, static
 from jaxbandit.numerics.random import Round
 from jaxbandit.numerics.rows import MAX_SPLIT, Rows, Tile
@@ -58,7 +58,7 @@ class Exp3Player(Player):
     def act(self, state: State, now: Round) -> tuple[Array, Array]:
         arm = state.urn.draw(now)
         if self.exploration is not None:
-            explores = now.policy_stream.pair(INDEX_SLOTS)[0] < self.exploration
+            explores = now.policy_stream.coin(1, self.exploration)
             arm = now.tile.keep(jnp.where(explores, uniform_index(now.policy_stream, 0, self.arms), arm))
         return arm, arm
 

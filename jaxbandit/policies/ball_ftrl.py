@@ -89,8 +89,8 @@ class BallPlayer(LeaderPlayer):
         tile, sums = now.tile, state.value
         length = tile.keep(jnp.sqrt(sums.dot(sums)))
         chance = jnp.maximum(1 / (1 + self.rate * length), self.exploration)
-        coin, uniform = now.policy_stream.pair(0)
-        explores, (axis, sign) = coin < chance, map(tile.keep, signed_index(uniform, self.dimension))
+        explores = now.policy_stream.coin(0, chance)
+        axis, sign = map(tile.keep, signed_index(now.choice_stream.words(0)[0], self.dimension))
         inverse = -1 / jnp.maximum(length, 1e-30)
         outward, sign = (
             tile.keep(jnp.where(explores, 0.0, inverse)),

@@ -29,7 +29,7 @@ class Probe(NamedTuple):
 
 
 def _draw_axis(now: Round, dimension: int) -> tuple[Array, Array]:
-    axis, sign = signed_index(now.policy_uniform, dimension)
+    axis, sign = signed_index(now.choice_stream.words(0)[0], dimension)
     return now.tile.keep(axis), now.tile.keep(sign)
 
 

@@ -7,7 +7,6 @@ from dataclasses import KW_ONLY, replace
 from functools import partial
 from typing import Annotated
 
-import numpy as np
 import pydantic
 from scipy.special import stdtrit
 
@@ -19,6 +18,7 @@ from jaxbandit.policies.linear import LinearWeights, Weighting
 from jaxbandit.policies.linear_player import LinearPlayer
 from jaxbandit.policies.tuning import power_of_two_below
 from jaxbandit.protocols import Plan
+from jaxbandit.sampling.bias import ALLOWED_BIAS, sampler_bias
 from jaxbandit.sampling.choose import Sampler, closed_form_for, kernel_for, least_particles
 from jaxbandit.sampling.closed_form import ClosedForm
 from jaxbandit.sampling.measure import Placement
@@ -32,10 +32,9 @@ MAX_NOISE = 0.5
 LONGEST_INTERVAL = 64
 MAX_MOVES = 16
 # The diagnostics measure an ensemble's lag, and miss much of the bias that comes from its being small.
-FEWEST_CHECKED = 16
-# The sampler's bias may be this share of the regret or, where regret is near zero, this share of the bound.
-REGRET_TOLERANCE = 0.01
-BOUND_TOLERANCE = 0.002
+FEWEST_CHECKED = 32
+# Regret is near zero below this share of the theorem's bound, and the allowed bias then stops shrinking.
+NEAR_ZERO = 0.02
 
 
 @component
@@ -74,15 +73,19 @@ class ContinuousWeights(LinearWeights):
 
     def prepare(self, actions: ActionSet, horizon: int) -> Plan:
         plan = super().prepare(actions, horizon)
-        if "particles" not in plan.parameters or not self.check_sampler:
+        if "particles" not in plan.parameters:
             return plan
+        # The bound is the ideal algorithm's, which an unchecked sampler may be far from.
+        if not self.check_sampler:
+            return replace(plan, bound=None)
         if plan.parameters["particles"] < FEWEST_CHECKED:
             warnings.warn(
-                f"with fewer than {FEWEST_CHECKED} particles, regret can be several percent too high without "
+                f"with fewer than {FEWEST_CHECKED} particles, regret can be more than 1% too high without "
                 "the sampler's check noticing. Use more, or set check_sampler=False to study the sampler.",
                 TuningWarning,
                 stacklevel=2,
             )
+            plan = replace(plan, bound=None)
         spread = actions.rank + 2 * plan.parameters["g"]
         theorem_bound = 2 * math.sqrt(spread * horizon * self._complexity(actions, horizon))
         return replace(plan, review=partial(self._review, theorem_bound))
@@ -118,9 +121,8 @@ class ContinuousWeights(LinearWeights):
     def _review(
         self, theorem_bound: float, plan: Plan, regret: Floats, diagnostics: Mapping[str, Floats]
     ) -> Plan | None:
-        # A move that undoes a share of the ensemble's lag saves that share of the loss that the lag costs.
-        bias = diagnostics["lag_regret"] / np.clip(diagnostics["sampler_mixing"].mean(), 1e-3, 1)
-        allowed = max(REGRET_TOLERANCE * abs(regret.mean()), BOUND_TOLERANCE * theorem_bound)
+        bias = sampler_bias(diagnostics["lag_regret"], diagnostics["sampler_mixing"].mean())
+        allowed = ALLOWED_BIAS * max(abs(regret.mean()), NEAR_ZERO * theorem_bound)
         if len(bias) < 2 or abs(bias.mean()) - _margin(bias) <= allowed:
             self._warn_if_singular(plan, regret, diagnostics)
             return None

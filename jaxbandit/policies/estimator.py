@@ -45,12 +45,12 @@ class Estimator:
             if name not in Observation._fields and parameter.default is parameter.empty:
                 raise InputError(f"estimator: {unknown('parameter', name, Observation._fields)}")
 
-        def estimate(seen: Observation) -> Any:
+        def estimate(function: Any, seen: Observation) -> Any:
             return function(**{key: value for key, value in seen._asdict().items() if key in names})
 
         vector, number = single(np.zeros(d)), single(0)
         example = Observation(vector, number, single(np.eye(d)), vector, vector, np.int32(0), number, number)  # type: ignore[arg-type]
-        traced = UserFunction.of_vector("the estimator", estimate, d, example)
+        traced = UserFunction.of_vector("the estimator", function, d, example, call=estimate)
         return cls(single(whitened.basis), single(whitened.dual), traced)
 
     def __call__(self, whitened: Observation) -> Array:

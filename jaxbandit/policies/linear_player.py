@@ -60,7 +60,7 @@ class LinearPlayer(Player):
     def act(self, state: State, now: Round) -> tuple[Rows, Choice]:
         tilted = self.measure.tilt(state.carried, self._theta(state, now), now)
         exploration = now.entry(self.explorations)
-        explores = now.tile.keep(now.policy_stream.pair(EXPLORE_SLOT)[0]) < exploration
+        explores = now.policy_stream.coin(EXPLORE_SLOT, exploration)
         action = self.explorer.draw(now.policy_stream).where(explores, tilted.draw).keep()
         whitened = self.measure.placement.point(action).keep()
         return action, Choice(whitened, tilted, *tilted.moment.solve(1 - exploration, exploration, whitened))
@@ -107,7 +107,8 @@ class LinearPlayer(Player):
     def _estimate(self, state: State, choice: Choice, loss: Array, now: Round) -> Rows:
         if self.estimator is None:
             return choice.direction * loss
-        return now.tile.rows(self.estimator(self._observation(state, choice, loss, now)))
+        estimate = now.tile.rows(self.estimator(self._observation(state, choice, loss, now)))
+        return estimate.where(jnp.asarray(now.live > 0), 0.0)
 
     def _observation(self, state: State, choice: Choice, loss: Array, now: Round) -> Observation:
         rate, exploration = now.entry(self.rates), now.entry(self.explorations)

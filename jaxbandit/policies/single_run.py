@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -13,6 +14,8 @@ from jaxbandit.actions import ActionSet, Arms, Body, Chart
 from jaxbandit.actions.frame import centred_frame
 from jaxbandit.actions.span import left_inverse
 from jaxbandit.errors import InputError
+from jaxbandit.numerics.faults import SHOWN, Fault, has_nan, vector_template
+from jaxbandit.numerics.purity import borrowed
 from jaxbandit.numerics.pytree import pytree, single, static
 from jaxbandit.numerics.random import Round
 from jaxbandit.numerics.rows import Rows, Tile, product
@@ -59,18 +62,22 @@ class SingleRunPolicy(Policy):
         """The state after seeing the action's loss."""
 
     def prepare(self, actions: ActionSet, horizon: int) -> Plan:
-        state, zero = as_state(self.init(actions, horizon)), np.int32(0)
-        act = UserFunction.traced("`act`", self.act, state, jax.random.key(0), zero)
-        _check_action(act.output, actions)
-        steps = act, UserFunction.of_update("`update`", self.update, state, act.output, np.float32(0), zero)
+        with borrowed(self):
+            state, zero = as_state(self.init(actions, horizon)), np.int32(0)
+            act = UserFunction.traced("`act`", self.act, state, jax.random.key(0), zero)
+            _check_action(act.output, actions)
+            update = UserFunction.of_update("`update`", self.update, state, act.output, np.float32(0), zero)
+        paths = [("state", *path) for path, _ in jax.tree.leaves_with_path(state)]
+        names = tuple(jax.tree_util.keystr(path, simple=True, separator="_") for path in paths)
+        player = partial(BatchedPlayer, jax.tree.leaves(state), names, act, update)
         if isinstance(actions, Arms):
-            return Plan(BatchedPlayer(state, Numbered(None, actions.k), *steps))
+            return Plan(player(Numbered(None, actions.k)))
         if actions.affine_dimension == 0:
             return fixed_plan(actions, is_best=True)
         if isinstance(actions, Body):
-            return Plan(BatchedPlayer(state, Charted.on(actions.chart), *steps), frame=actions.chart)
+            return Plan(player(Charted.on(actions.chart)), frame=actions.chart)
         frame, points = centred_frame(actions)
-        return Plan(BatchedPlayer(state, Numbered(single(points.T), len(points)), *steps), frame=frame)
+        return Plan(player(Numbered(single(points.T), len(points))), frame=frame)
 
 
 def _check_action(action: Any, actions: ActionSet) -> None:
@@ -86,6 +93,11 @@ class Numbered:
 
     points: Array | None  # (size, count) in their frame, or None for arms
     count: int = static()
+
+    @property
+    def templates(self) -> tuple[str, str]:
+        """How a message shows an action, and what it must be."""
+        return "{1:.0f}", f"but the actions are numbered from 0 to {self.count - 1}"
 
     def action(self, tile: Tile, chosen: Array) -> tuple[Array | Rows, Array]:
         """The action for the adversary, and whether it exists."""
@@ -107,6 +119,10 @@ class Charted:
         inverse = single(left_inverse(chart.matrix))
         return cls(single(chart.offset[:, None]), single(chart.matrix), inverse, membership_for(chart))
 
+    @property
+    def templates(self) -> tuple[str, str]:
+        return vector_template(self.offset.shape[-2], 1), "which is not a point of the body"
+
     def action(self, tile: Tile, chosen: Array) -> tuple[Rows, Array]:
         away = chosen.astype(jnp.float32) - self.offset
         points = product(self.inverse, away)
@@ -116,28 +132,29 @@ class Charted:
 
 
 class State(NamedTuple):
-    own: Any
-    fault: Array  # NaN once a run has played outside the action set, which fails the simulation
+    own: list[Array]
+    fault: Fault  # its values are the loss and the action
 
 
 @pytree
 class BatchedPlayer(Player):
-    initial: Any
-    actions: Numbered | Charted
+    initial: list[Any]
+    names: tuple[str, ...] = static()
     act_once: UserFunction = static()
     update_once: UserFunction = static()
+    actions: Numbered | Charted
 
     @property
     def footprint(self) -> int:
         return 16 + 4 * size_of(self.initial)
 
     def init(self, tile: Tile, now: Round) -> State:
-        own = jax.tree.map(lambda leaf: jnp.repeat(leaf[..., None], tile.width, axis=-1), self.initial)
-        return State(own, jnp.zeros(tile.width, jnp.float32))
+        own = [jnp.repeat(leaf[..., None], tile.width, axis=-1) for leaf in self.initial]
+        return State(own, Fault.none(tile, 1 + min(SHOWN, self.act_once.jaxpr.out_avals[0].size)))
 
     def act(self, state: State, now: Round) -> tuple[Array | Rows, tuple[Array, Array]]:
         keys = now.policy_stream.jax_keys(0)
-        chosen = now.tile.keep(self.act_once.over(now.tile, (-1, 0, None), state.own, keys, now.index))
+        chosen = now.tile.keep(self.act_once.over(now.tile, (-1, 0, None), state.own, keys, now.index)[0])
         with jax.default_matmul_precision("highest"):
             action, exists = self.actions.action(now.tile, chosen)
         return action, (chosen, exists)
@@ -145,8 +162,18 @@ class BatchedPlayer(Player):
     def update(self, state: State, memo: tuple[Array, Array], loss: Array, now: Round) -> State:
         chosen, exists = memo
         own = self.update_once.over(now.tile, (-1, -1, 0, None), state.own, chosen, loss, now.index)
-        return State(own, jnp.where(exists, state.fault, jnp.nan))
+        own = [jnp.where(now.live > 0, new, old) for new, old in zip(own, state.own, strict=True)]
+        values = [loss, *jnp.atleast_2d(chosen)[:SHOWN]]
+        fault = state.fault.unless(exists, 0, values, now)
+        # A loss of NaN is the adversary's fault, unless the action was.
+        return State(own, fault.unless(~has_nan(own, now.tile) | jnp.isnan(loss), 1, values, now))
+
+    def fault(self, state: State) -> tuple[Fault, list[str]]:
+        action, rule = self.actions.templates
+        return state.fault, [
+            f"the policy's `act` returned {action}, {rule}",
+            f"the policy's `update` left a NaN in its state, after action {action} and a loss of {{0:.6g}}",
+        ]
 
     def inspect(self, state: State, memo: Any, loss: Array, now: Round) -> dict[str, Array]:
-        leaves = jax.tree.leaves_with_path(state.own)
-        return {jax.tree_util.keystr(("state", *path), simple=True, separator="_"): x for path, x in leaves}
+        return dict(zip(self.names, state.own, strict=True))

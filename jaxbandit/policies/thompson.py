@@ -9,14 +9,14 @@ from jax import Array
 from jaxbandit.actions import ActionSet
 from jaxbandit.inputs.fields import component
 from jaxbandit.numerics.beta import beta_log_odds
-from jaxbandit.numerics.categorical import INDEX_SLOTS, least_index
+from jaxbandit.numerics.categorical import least_index
 from jaxbandit.numerics.pytree import pytree, static
 from jaxbandit.numerics.random import Round
 from jaxbandit.numerics.rows import Rows, Tile
 from jaxbandit.policies.tuning import count_arms
 from jaxbandit.protocols import Plan, Player, Policy
 
-COIN_SLOT = INDEX_SLOTS
+COIN_SLOT = 0
 
 
 @component
@@ -55,7 +55,7 @@ class ThompsonPlayer(Player):
         return arm, arm
 
     def update(self, state: Posterior, arm: Array, loss: Array, now: Round) -> Posterior:
-        lost = now.tile.keep((now.policy_stream.pair(COIN_SLOT)[0] < loss).astype(jnp.int32))
+        lost = now.tile.keep(now.policy_stream.coin(COIN_SLOT, loss).astype(jnp.int32))
         return Posterior(
             state.alpha.change_at(arm, jnp.add, lost), state.beta.change_at(arm, jnp.add, 1 - lost)
         )

@@ -6,20 +6,16 @@ from typing import ClassVar
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxbandit.actions import ActionSet
 from jaxbandit.inputs.fields import component
-from jaxbandit.numerics.categorical import INDEX_SLOTS, Urn
+from jaxbandit.numerics.categorical import Urn
 from jaxbandit.numerics.pytree import pytree, single
 from jaxbandit.numerics.random import Round
 from jaxbandit.numerics.rows import Rows
-from jaxbandit.policies.arm_weights import AnytimePlayer, State
+from jaxbandit.policies.arm_weights import AnytimePlayer
 from jaxbandit.policies.tuning import Rate, count_arms
 from jaxbandit.protocols import Plan, Policy
-
-# Arms less likely than this are drawn apart from the others.
-RARE = 2.0**-12
 
 
 @component
@@ -64,17 +60,6 @@ def tsallis_weights(theta: Rows) -> Rows:
 @pytree
 class TsallisPlayer(AnytimePlayer):
     has_control_variate: ClassVar[bool] = False
-
-    def act(self, state: State, now: Round) -> tuple[Array, Array]:
-        """A poor arm's chance falls as 1 / t, and in the end below the steps of one 24-bit uniform number."""
-        weights, total = self._weights(state), state.urn.total
-        rare = weights.sum_of(lambda weight: jnp.where(weight < RARE, weight, 0.0))
-        # Float32 keeps all 32 bits of a small number.
-        uniform = now.policy_stream.bits(INDEX_SLOTS)[0].astype(jnp.float32) * (2.0**-32 * (1 - 2.0**-23))
-        takes_rare = now.tile.keep(uniform * total < rare)
-        group = weights.map(lambda weight, flag: jnp.where((weight < RARE) == flag, weight, 0.0), takes_rare)
-        arm = Urn.fill(group.keep()).draw(now)
-        return arm, arm
 
     def _weigh(self, sums: Rows, now: Round) -> Urn:
         return Urn.fill(tsallis_weights(self._theta(sums, now)))

@@ -8,12 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pydantic
+from jax.extend.core import jaxpr_as_fun
 
 from jaxbandit.actions import ActionSet, Arms
 from jaxbandit.actions.base import Indices
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Positive, Probability, component
 from jaxbandit.inputs.messages import unknown
+from jaxbandit.numerics.user_code import UserFunction
 from jaxbandit.protocols import Policy
 
 # A schedule is tabulated for every round.
@@ -109,11 +111,13 @@ def _check_one_rate(policy: ExponentialWeights | ConstantRate) -> None:
 def _tabulate(schedule: Callable[[Any], Any], horizon: int) -> Floats:
     if horizon > MAX_SCHEDULED_HORIZON:
         raise InputError(f"a learning-rate schedule can run for {MAX_SCHEDULED_HORIZON:,} rounds at most")
-    try:
-        rates = np.asarray(jax.vmap(lambda count: schedule(count))(jnp.arange(horizon)), dtype=np.float64)
-    except TypeError as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"a schedule must be a jax.numpy function of the round count: {reason}") from None
+    traced = UserFunction.traced(
+        "a schedule", schedule, np.int32(0), call=lambda f, count: jnp.asarray(f(count))
+    )
+    # Step by step, since compiling the whole of each schedule would take longer.
+    rates = np.asarray(
+        jax.vmap(jaxpr_as_fun(traced.jaxpr))(np.arange(horizon, dtype=np.int32))[0], dtype=np.float64
+    )
     if rates.shape != (horizon,):
         raise InputError(f"a schedule must give one number a round, not an array of shape {rates.shape[1:]}")
     return rates[:1] if (rates == rates[0]).all() else rates
@@ -121,7 +125,8 @@ def _tabulate(schedule: Callable[[Any], Any], horizon: int) -> Floats:
 
 def weights_bound(complexity: float, rates: Floats, costs: Floats) -> Callable[[Indices], Floats] | None:
     """The bound C / eta_t + (the sum of the rounds' costs), which needs a rate that never rises."""
-    if (np.diff(rates) > 1e-6 * rates[1:]).any():
+    # Against the least rate so far, so that many small rises cannot pass for float32's rounding.
+    if (rates > (1 + 1e-6) * np.minimum.accumulate(rates)).any():
         return None
 
     def bound(rounds: Indices) -> Floats:

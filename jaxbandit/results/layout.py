@@ -10,6 +10,7 @@ from jaxbandit.results.rounding import ABSENT, format_rounded, format_significan
 from jaxbandit.results.statistics import CONFIDENCE
 
 _ESTIMATES = ("mean", "difference", "exponent", "quantile", "probability")
+_ASIDES = ("uniform", "sampler_bias")  # further estimates, each with an error of its own
 _COUNTS = ("runs", "instances", "count", "runs_needed")
 _SMALLEST_P_VALUE = 1e-4  # below it, the digits rest on a normal tail that regret does not have
 
@@ -68,8 +69,9 @@ def reading_columns(table: pd.DataFrame) -> list[Column]:
         join(estimate, "se", f"{estimate} ± se", "±", table["se"].notna())
     if "ci_low" in columns and "ci_high" in columns:
         join("ci_low", "ci_high", f"{CONFIDENCE:.0%} interval", "to", table["ci_low"].notna())
-    if "uniform" in columns and "uniform_se" in columns:
-        join("uniform", "uniform_se", "uniform", "±", table["uniform_se"] > 0)
+    for name in _ASIDES:
+        if name in columns and f"{name}_se" in columns:
+            join(name, f"{name}_se", name.replace("_", " "), "±", table[f"{name}_se"] > 0)
     for name in _COUNTS:
         if name in columns and pd.api.types.is_integer_dtype(table[name]):
             columns[name] = Column(name.replace("_", " "), [f"{number:,}" for number in table[name]], False)
@@ -115,8 +117,8 @@ def _rounded(name: str, row: Mapping[str, Any]) -> str:
         return str(number)
     if name in (estimate, "se", "ci_low", "ci_high"):
         return format_rounded(number, row[estimate] if estimate else number, _error(row))
-    if name in ("uniform", "uniform_se") and row.get("uniform_se", 0) > 0:
-        return format_rounded(number, row.get("uniform", number), row["uniform_se"])
+    if (aside := name.removesuffix("_se")) in _ASIDES and row.get(f"{aside}_se", 0) > 0:
+        return format_rounded(number, row.get(aside, number), row[f"{aside}_se"])
     if name == "p_value" and not math.isnan(number):
         return f"{number:.2g}"
     if name == "misfit":

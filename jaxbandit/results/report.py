@@ -33,6 +33,8 @@ class Report(NamedTuple):
 def report(cells: Cells) -> Report:
     summary = summarise(cells, "regret")
     notes = _warnings(summary)
+    if "sampler_bias" in summary:
+        notes.append("The sampler's estimated bias is shown where it is more than 1% of the regret.")
     if cells.instances > 1:
         notes.append("Errors are clustered by instance, and runs are counted over all instances.")
     if "controlled_regret" in cells.data:

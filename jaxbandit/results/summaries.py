@@ -18,6 +18,7 @@ from jaxbandit.results.statistics import (
     runs_needed_by_row,
     standard_deviation,
 )
+from jaxbandit.sampling.bias import ALLOWED_BIAS, sampler_bias
 
 _BOUNDS = {"regret": "bound", "switching": "switching_bound"}
 
@@ -33,7 +34,9 @@ def summarise(cells: Cells, of: Notion) -> pd.DataFrame:
         "bound": _over_instances(cells.at_horizon(_BOUNDS[of]), played) if of in _BOUNDS else np.nan,
         **_uniform(cells, played, of),
     }
-    return pd.DataFrame(columns, index=cells.index())
+    return pd.DataFrame(
+        columns | _large_bias(cells, played, np.asarray(columns["mean"], float)), index=cells.index()
+    )
 
 
 def action_shares(cells: Cells) -> pd.DataFrame:
@@ -97,6 +100,19 @@ def _over_instances(values: Floats, played: np.ndarray) -> Floats:
     """
     included = played | ~played.any(axis=1, keepdims=True)
     return values.mean(axis=1, where=np.expand_dims(included, tuple(range(2, values.ndim))))
+
+
+def _large_bias(cells: Cells, played: np.ndarray, mean: Floats) -> dict[str, Floats]:
+    """The estimate of a sampler's bias, in the cells where it is more than is allowed."""
+    lag, error, mixing = map(cells.at_horizon, ("lag_regret", "lag_regret_se", "sampler_mixing"))
+    bias = _over_instances(sampler_bias(lag, mixing), played)
+    error = np.sqrt(_over_instances(sampler_bias(error, mixing) ** 2, played) / played.sum(axis=1).clip(1))
+    if not (is_large := np.abs(bias) > ALLOWED_BIAS * np.abs(mean)).any():
+        return {}
+    return {
+        "sampler_bias": np.where(is_large, bias, np.nan),
+        "sampler_bias_se": np.where(is_large, error, np.nan),
+    }
 
 
 def _uniform(cells: Cells, played: np.ndarray, of: Notion) -> dict[str, Floats]:

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
@@ -12,6 +14,7 @@ from jaxbandit.errors import InputError
 from jaxbandit.numerics.pytree import single
 from jaxbandit.numerics.random import Stream
 from jaxbandit.numerics.rows import Rows, product
+from jaxbandit.numerics.user_code import UserFunction, as_state
 from jaxbandit.sampling.adjusted import AdjustedLangevin
 from jaxbandit.sampling.closed_form import Exact, on_ball, on_cube
 from jaxbandit.sampling.kernel import Kernel
@@ -42,7 +45,15 @@ def membership_for(chart: Chart) -> Callable[[Array], Array]:
     """A test of one point of the shape, which can be passed through `jit`."""
     match chart.shape:
         case Membership(contains):
-            return contains
+            numbers, structure = jax.tree.flatten(contains)
+            point = np.zeros(chart.dimension, np.float32)
+
+            def test(numbers: list[Array], point: Array) -> Array:
+                return jax.tree.unflatten(structure, numbers)(point)
+
+            return Partial(
+                UserFunction.traced("membership", test, as_state(numbers), point), as_state(numbers)
+            )
         case UnitBall():
             return Partial(_in_unit_ball)
     facets = chart.shape if isinstance(chart.shape, Facets) else Cube.facets(chart.dimension)

@@ -10,7 +10,7 @@ from jax import Array, lax
 from numpy.typing import ArrayLike
 
 from jaxbandit.actions import Body, Chart, Cube, Facets, UnitBall
-from jaxbandit.actions.base import blocks
+from jaxbandit.actions.base import blocks, once_per_set
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.inputs.fields import Count, Floats, Seed, Vector, component
 from jaxbandit.inputs.limits import check_numbers
@@ -28,6 +28,8 @@ SETTLING_MOVES = 64
 # Beyond this, in the units of a body of width 2, the target is thinner than float32 can follow.
 MAX_LANGEVIN_TILT = 1e7
 MAX_EXACT_TILT = 1e18
+# A correlation that widens the spread of a sum of draws by the same small share.
+FORGOTTEN = 0.005
 
 
 @component
@@ -103,6 +105,20 @@ def sample(
     return body.chart.to_actions(_pull_inside(body.chart, columns).T).reshape(chains, draws, -1)
 
 
+@once_per_set
+def moves_to_forget(body: Body) -> int:
+    """After so many moves of a uniform chain, no direction is correlated with its start by `FORGOTTEN`."""
+    points = Sample(body, np.zeros(body.dimension), 256, 128, 0, "langevin").points()
+    points = np.linalg.qr((points - points.mean(axis=(1, 2), keepdims=True)).reshape(len(points), -1).T)[0]
+    whitened = points.T.reshape(-1, 256, 128) * math.sqrt(len(points))
+    for lag in 2 ** np.arange(7):
+        before, after = (part.reshape(len(part), -1) for part in (whitened[..., :-lag], whitened[..., lag:]))
+        correlation = float(np.linalg.norm(before @ after.T / before.shape[1], 2))
+        if correlation < 0.4:  # beyond this it would be lost in noise, and is extrapolated
+            break
+    return math.ceil(lag * math.log(FORGOTTEN) / math.log(min(correlation, 0.9)))
+
+
 def _exact(tilt: Array, key: Key, on_shape: Callable[[Rows, Stream], Exact], tile: Tile, draws: int) -> Array:
     theta, chains = tile.zeros(len(tilt)) + tile.shared(tilt), jnp.arange(tile.width, dtype=jnp.uint32)
     return lax.map(
@@ -117,7 +133,7 @@ def _chains(kernel: Kernel, tilt: Array, key: Key, ramp: Array, tile: Tile, chai
         return Stream(tile, key, jnp.zeros(1, jnp.uint32), index)
 
     def warm_up(index: Array, state: tuple[Any, Array]) -> tuple[Any, Array]:
-        share = jnp.exp2(jnp.minimum(index - SETTLING_MOVES // 4 - ramp, 0) / np.float32(MOVES_PER_DOUBLING))
+        share = jnp.exp2(jnp.float32(jnp.minimum(index - SETTLING_MOVES // 4 - ramp, 0)) / MOVES_PER_DOUBLING)
         return kernel.move(*state, share * tilt[:, None], stream(index))[:2]
 
     def draw(points: Array, index: Array) -> tuple[Array, Array]:

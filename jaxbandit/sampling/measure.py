@@ -9,14 +9,14 @@ from jax import Array
 
 from jaxbandit.actions import Span
 from jaxbandit.actions.frame import Frame
-from jaxbandit.numerics.categorical import INDEX_SLOTS
 from jaxbandit.numerics.moments import Moment
 from jaxbandit.numerics.pytree import pytree, single, static
 from jaxbandit.numerics.random import Round
 from jaxbandit.numerics.rows import Rows, Tile
 
 # The slot of the policy's stream that decides whether to explore, and the first that is free for draws.
-EXPLORE_SLOT = INDEX_SLOTS
+# Those before it are the design's.
+EXPLORE_SLOT = 8
 DRAW_SLOT = EXPLORE_SLOT + 1
 
 

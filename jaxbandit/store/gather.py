@@ -93,6 +93,8 @@ def _of_cell(manifest: Manifest, tally: Tally) -> Variables:
             for name, values in outcome.diagnostics.items()
         },
     }
+    if len(lag := outcome.diagnostics.get("lag_regret", ())) > 1:
+        variables["lag_regret_se"] = scale * np.std(lag, ddof=1) / np.sqrt(count)
     if spec.get("control_variates"):
         variables["controlled_regret"] = by_run(outcome.controlled)
     if "realised_regret" in extras:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxbandit.numerics.categorical import AliasTable, Urn, _scan
+from jaxbandit.numerics.categorical import AliasTable, Urn
 from jaxbandit.numerics.rows import Tile
 from tests.helpers import PLATFORMS, round_of
 
@@ -38,15 +38,6 @@ def test_urn_draws_in_proportion_after_a_change(platform, size):
     weights[1] *= 20
     assert_drawn_in_proportion(draws, weights)
     np.testing.assert_allclose(total, weights.sum(), rtol=1e-5)
-
-
-def test_extreme_uniforms_never_draw_a_weight_of_zero():
-    weights = np.random.default_rng(0).uniform(size=(12, 4096)).astype(np.float32)
-    weights[[0, 1, 10, 11]] = 0
-    for uniform, expected in [(2.0**-25, 2), (1 - 2.0**-24, 9)]:
-        assert (
-            _scan(Tile(4096, "cpu").rows(jnp.asarray(weights)), jnp.full(4096, uniform)) == expected
-        ).all()
 
 
 def test_a_million_actions_most_of_weight_zero():

@@ -23,7 +23,7 @@ def test_uniform_is_never_zero_or_one():
 
 def test_numbers_depend_on_the_run_and_not_on_the_tile_or_device():
     narrow, wide = round_of(16, "cpu", index=7), round_of(48, "gpu", index=7)
-    np.testing.assert_array_equal(narrow.policy_uniform, wide.policy_uniform[:16])
+    np.testing.assert_array_equal(narrow.choice_stream.pair(0)[0], wide.choice_stream.pair(0)[0][:16])
     first, second = (now.policy_stream.uniforms(5, 3).array for now in (narrow, wide))
     np.testing.assert_array_equal(first, second[:, :16])
 
@@ -34,12 +34,12 @@ def test_streams_slots_rounds_and_seeds_are_uniform_and_uncorrelated(platform):
     now = round_of(runs, platform)
     draws = np.vstack(
         [
-            now.policy_uniform,
-            now.adversary_uniform,
+            now.choice_stream.pair(0)[0],
+            now.adversary_stream.pair(0)[0],
             now.policy_stream.uniforms(4, 0).array,
             now.refresh_stream.pair(0)[0],
-            round_of(runs, platform, index=1).policy_uniform,
-            round_of(runs, platform, seed=1).policy_uniform,
+            round_of(runs, platform, index=1).choice_stream.pair(0)[0],
+            round_of(runs, platform, seed=1).choice_stream.pair(0)[0],
         ]
     )
     assert min(stats.kstest(row, "uniform").pvalue for row in draws) > 1e-4

@@ -83,7 +83,7 @@ def test_ten_million_rounds_lose_nothing_to_float32():
         ({"learning_rate": 0.1, "rate_scale": 2}, "not both"),
         ({"exploration": 1.5}, "exploration must be"),
         ({"learning_rate": lambda count: count**-0.5}, "in round 1 it is inf.*counts from 0"),
-        ({"learning_rate": lambda count: float(count)}, "jax.numpy function"),
+        ({"learning_rate": lambda count: float(count)}, "written with jax.numpy"),
         ({"learning_rate": {"schedule": "linear_shedule"}}, "did you mean 'linear_schedule'"),
         ({"learning_rate": {"schedule": "linear_schedule"}}, "init_value"),
     ],

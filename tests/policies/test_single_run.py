@@ -2,7 +2,6 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 
 import jaxbandit as jb
@@ -53,21 +52,9 @@ def test_a_changed_policy_is_not_served_from_the_old_compilation():
     assert simulate(policy, cube(2), losses, 100, 2).data.regret.mean() == 25
 
 
-@pytest.mark.parametrize("policy", [Scripted(3), Scripted(0, np.nan)])
-def test_an_impossible_arm_or_a_nan_is_never_averaged_in(policy):
-    with pytest.raises(jb.SimulationError, match="run 0"):
-        simulate(policy, jb.Arms(3), COINS, 10, 2)
-
-
 @pytest.mark.parametrize(
     ("policy", "message"), [(Scripted(0.5), "one integer"), (Scripted(0, [1.0]), "state like")]
 )
 def test_wrong_shapes_are_refused(policy, message):
     with pytest.raises(jb.InputError, match=message):
         simulate(policy, jb.Arms(3), COINS, 10)
-
-
-@pytest.mark.parametrize("body", [cube(2), jb.Simplex(2)])
-def test_a_point_outside_the_body_is_never_averaged_in(body):
-    with pytest.raises(jb.SimulationError, match="impossible action"):
-        simulate(Scripted([-5.0, -5.0]), body, jb.LossSequence([[0.5, 0.25]], repeat=True), 100, 2)

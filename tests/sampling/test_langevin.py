@@ -54,7 +54,7 @@ def test_bad_requests_are_refused(arguments, message):
 
 @pytest.mark.parametrize(
     "case",
-    [Case("stretched cube", 3, 2000, 1, "reverses", 512), Case("ball", 2, 2000, 3, "reverses", 512)],
+    [Case("stretched cube", 3, 2000, 1, "reverses", 1536), Case("ball", 2, 2000, 3, "reverses", 512)],
     ids=str,
 )
 def test_default_particles_give_the_closed_forms_regret(case):
@@ -98,5 +98,5 @@ def test_regret_on_a_polytope_stays_a_steady_share_of_the_bound():
 
 
 def test_too_few_particles_for_the_check_give_a_warning():
-    with pytest.warns(jb.TuningWarning, match="fewer than 16 particles"):
+    with pytest.warns(jb.TuningWarning, match="fewer than 32 particles"):
         jb.ContinuousWeights(particles=8).prepare(jb.Simplex(3), 10_000)
