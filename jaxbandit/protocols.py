@@ -1,18 +1,16 @@
-"""What the engine asks of a policy and an adversary.
+"""What a policy and an adversary are. The package's own are written in just this way.
 
-Each has two halves. Users build the host half, a `Policy` or an `Adversary`, which is checked and tuned
-once in float64. It yields the device half, a `Player` or an `Opponent`: a pytree of float32 arrays whose
-methods play one round for a whole tile of runs.
+Each is a few methods of `jax.numpy` for a single run. `init` runs once on the host. The others are traced
+once, so they must be pure and keep the state's shapes. Whatever part of the state they never change is
+shared by all runs, and other values of it need no new compilation.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
-
-from jaxbandit.errors import InputError
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 if TYPE_CHECKING:
     from jax import Array
@@ -20,198 +18,207 @@ if TYPE_CHECKING:
     from jaxbandit.actions.base import ActionSet, Indices
     from jaxbandit.actions.frame import Frame
     from jaxbandit.inputs.fields import Floats
-    from jaxbandit.numerics.faults import Fault
-    from jaxbandit.numerics.random import Round
-    from jaxbandit.numerics.rows import Rows, Tile
-
-    # Each run's arm, or its point in the coordinates of `Plan.frame`.
-    Action = Array | Rows
+    from jaxbandit.regret.comparators import Comparator
 
 
-class Means(NamedTuple):
-    """A round's mean losses, as each action's excess over the comparator's loss. They ignore the action."""
+class Choice(NamedTuple):
+    """What `act` may return in place of a bare action.
 
-    slopes: Rows  # on arms, each arm's excess; otherwise the mean loss vector in the player's frame
-    origin: Array  # the excess at the frame's origin; 0 on arms
-    level: Array  # an action's mean loss is its excess plus this
+    Attributes:
+        memo: any pytree of arrays, which `update` gets if it names `memo`.
+        drawn_from: the kit's distribution that the action was drawn from. Traces then show it, and
+            control variates use it.
+        drawn: what that distribution gave, if the action is only a translation of it.
+    """
+
+    action: Any
+    memo: Any = None
+    drawn_from: Any = None
+    drawn: Any = None
 
 
-class Player(ABC):
-    """A policy on the device. Every array in its state has the runs on its last axis."""
+@dataclass(frozen=True)
+class Tuned:
+    """What a policy's `init` may return in place of a bare state.
 
-    has_control_variate: ClassVar[bool] = False
+    Attributes:
+        parameters: numbers to record in the result, such as the learning rate.
+        bound: on expected regret after each of the given rounds, against any oblivious adversary.
+        bound_needs_iid: whether it holds only where every round's losses come from one distribution.
+        switching_bound: on expected regret at the horizon, against so many switches.
+        refresh_interval: the rounds between calls of `refresh`, a power of two. By default it is the
+            shortest that the kit's parts in the state ask for, or 64.
+        frame: on a body, the coordinates in which `act` gives its points, if they are not the user's.
+        review: given this tuning, each run's regret and its diagnostics: a finer tuning to play instead, or
+            None if the runs are sound. It raises `SimulationError` if they are not, and none is finer.
+        played_by: a policy whose methods play this state, in place of this one's.
+    """
+
+    state: Any
+    _: KW_ONLY
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    bound: Callable[[Indices], Floats] | None = None
+    bound_needs_iid: bool = False
+    switching_bound: Callable[[int], float] | None = None
+    refresh_interval: int | None = None
+    frame: Frame | None = None
+    review: Callable[[Tuned, Floats, Mapping[str, Floats]], Tuned | None] | None = None
+    played_by: SingleRunPolicy | None = None
+
+
+class Part:
+    """A piece of the kit that looks after itself, wherever it lies in a policy's state."""
 
     @property
+    def refresh_interval(self) -> int | None:
+        """The most rounds that may pass between refreshes, if it needs them more or less often than usual."""
+        return None
+
+    def started(self, key: Array) -> Self:
+        return self
+
+    def refreshed(self, key: Array, round: Array) -> Self:
+        return self
+
+    def diagnostics(self) -> Mapping[str, Array]:
+        return {}
+
+
+class SingleRunPolicy(ABC):
+    """A learning rule, written in JAX for one run. Subclass it, and define `init`, `act` and `update`.
+
+    Attributes:
+        guards: set it to False to turn off the checks for overflow, indices out of range, swallowed NaNs
+            and counts that have stopped growing.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> class Greedy(SingleRunPolicy):
+        ...     def init(self, actions, horizon):
+        ...         return jnp.zeros(actions.k)
+        ...
+        ...     def act(self, totals, key, round):
+        ...         return jnp.argmin(totals)
+        ...
+        ...     def update(self, totals, arm, loss, round):
+        ...         return totals.at[arm].add(loss)
+    """
+
+    guards: ClassVar[bool] = True
+
     @abstractmethod
-    def footprint(self) -> int:
-        """About how many numbers one run works on at a time. Tiles are sized from it."""
+    def init(self, actions: ActionSet, horizon: int) -> Any:
+        """The state that all runs start from, as arrays or numbers in any pytree; or a `Tuned`."""
 
-    @property
-    def fusable_rounds(self) -> int:
-        """How many rounds, with their refreshes, make one accelerator kernel: a power of two."""
-        return 1
-
-    @abstractmethod
-    def init(self, tile: Tile, now: Round) -> Any:
-        """The state before the first round."""
-
-    def refresh(self, state: Any, now: Round) -> Any:
-        """Upkeep before the first round, and at least every `Plan.refresh_interval` rounds after it."""
+    def start(self, state: Any, key: Array) -> Any:
+        """One run's state before the first round."""
         return state
 
     @abstractmethod
-    def act(self, state: Any, now: Round) -> tuple[Action, Any]:
-        """Each run's action, and a memo of whatever `update` needs to know about the choice."""
+    def act(self, state: Any, key: Array, round: Array) -> Any:
+        """The action in this round, counted from 0, or a `Choice`.
+
+        On `Arms` it is an arm's number, on a finite set the number of a row of `actions.vertices`, and on
+        a body a point of shape (d,).
+        """
 
     @abstractmethod
-    def update(self, state: Any, memo: Any, loss: Array, now: Round) -> Any:
-        """The state after seeing the loss of the action played."""
+    def update(self, state: Any, action: Array, loss: Array, round: Array, **named: Any) -> Any:
+        """The state after seeing the action's loss. It may also name `memo`, and a fresh `key`."""
+
+    def refresh(self, state: Any, key: Array, round: Array) -> Any:
+        """Upkeep before the first round, and at least every `Tuned.refresh_interval` rounds after it."""
+        return state
 
     def diagnostics(self, state: Any) -> Mapping[str, Array]:
-        """Named numbers, one for each run, whose means go into the result.
+        """Named numbers at the horizon, whose means go into the result.
 
         Those whose names end in `_regret` are reported in the user's units, as regret is.
         """
         return {}
 
-    def fault(self, state: Any) -> tuple[Fault, Sequence[str]] | None:
-        """For users' code: what first went wrong in each run, and a format string for each kind of fault."""
-        return None
-
-    def control_variate(
-        self, state: Any, memo: Any, loss: Array, means: Means, usual: Means, now: Round
-    ) -> tuple[Array, Array]:
-        """The round's expected excess given the past, and a term whose mean given the past is zero.
-
-        The term is <c, estimate - its conditional mean>, with c the gradient, in the summed estimates, of
-        the expected excess under the `usual` losses, which stand for those to come.
-        `state` is the one that `act` saw.
-        """
-        raise NotImplementedError
-
-    def inspect(self, state: Any, memo: Any, loss: Array, now: Round) -> Mapping[str, Array]:
-        """What a trace shows of a round, such as `probabilities`, `estimate` and `theta`, with runs last."""
+    def inspect(self, state: Any, action: Array, loss: Array, round: Array, **named: Any) -> Mapping[str, Array]:
+        """Named arrays that a trace shows of a round. It takes what `update` takes."""
         return {}
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A policy, tuned to one action set and horizon."""
+class Game:
+    """What an adversary's `init` may return in place of a bare state.
 
-    player: Player
-    # A power of two.
-    refresh_interval: int = 64
-    # The coordinates in which the player gives its actions. None if it plays arms.
-    frame: Frame | None = None
-    parameters: Mapping[str, float] = field(default_factory=dict)
-    # A bound on expected regret after each of the given rounds, against any oblivious adversary.
-    bound: Callable[[Indices], Floats] | None = None
-    # Whether that bound holds only where every round's losses are drawn afresh from one distribution.
-    bound_needs_iid: bool = False
-    # A bound on expected regret at the horizon, against a comparator that switches at most so many times.
-    switching_bound: Callable[[int], float] | None = None
-    # Takes what `Player.inspect` gave for one run, with the rounds first, to the user's coordinates.
-    translate: Callable[[dict[str, Floats]], dict[str, Floats]] = dict
-    # Given this plan, each run's regret and its diagnostics: a finer plan to play instead, or None if the
-    # runs are sound. It raises `SimulationError` if they are not and nothing finer can be done.
-    review: Callable[[Plan, Floats, Mapping[str, Floats]], Plan | None] | None = None
+    Attributes:
+        scale: regret in the user's units is this multiple of regret in the model's.
+        iid: whether, within a run, every round's losses are drawn afresh from one distribution.
+        comparator: for mean losses whose best action is known in advance. `mean` then gives `kit.Means`.
+        coordinates: an (r, d) matrix, for an adversary that sees the action a as `coordinates @ a`, and
+            gives its loss vectors in the same coordinates.
+    """
 
-
-class Policy(ABC):
-    """A learning rule, as users describe it."""
-
-    @abstractmethod
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
-        """Tune to the problem, or raise `InputError` if this policy cannot play it."""
-
-
-class Response(NamedTuple):
-    state: Any  # the opponent's, after the round
-    loss: Array  # what the player sees
-    # How far its mean exceeds the comparator's. Summing this, not the loss, keeps the digits of regret.
-    excess: Array
-
-
-class Opponent(ABC):
-    """An adversary on the device. Every array in its state has the runs on its last axis."""
-
-    @property
-    def footprint(self) -> int:
-        """About how many numbers one run works on at a time."""
-        return 0
-
-    def init(self, tile: Tile, now: Round) -> Any:
-        """The state before the first round."""
-        return ()
-
-    def refresh(self, state: Any) -> Any:
-        """Upkeep whenever the player has its own, such as settling sums. It must change no loss."""
-        return state
-
-    @abstractmethod
-    def means(self, state: Any, now: Round) -> Means: ...
-
-    def chances(self, state: Any, now: Round) -> tuple[Rows, Rows]:
-        """On arms, each one's mean loss and 1 minus it. For coins, each must keep its digits near 0."""
-        excesses, _, level = self.means(state, now)
-        return excesses + level, excesses * -1 + (1 - level)
-
-    @abstractmethod
-    def respond(self, state: Any, action: Action, now: Round) -> Response: ...
-
-    def realised(self, state: Any, action: Action, loss: Array, now: Round) -> Rows:
-        """The round's whole loss vector, if `Game.noisy`. Off arms, it is in `loss_span`'s coordinates."""
-        raise NotImplementedError
-
-    def fault(self, state: Any) -> tuple[Fault, Sequence[str]] | None:
-        """As for a `Player`."""
-        return None
-
-    def unscored(self, state: Any) -> Array | None:
-        """Each run's summed mean loss vector, as in `realised`, if the device cannot find its best action.
-
-        The excesses are then plain mean losses, and the host takes off the best action's at the horizon.
-        """
-        return None
-
-
-class Game(ABC):
-    """An adversary, checked against one action set and horizon."""
-
-    # Regret in the user's units is this multiple of regret in the model's.
+    state: Any
+    _: KW_ONLY
     scale: float = 1.0
-    # Whether the losses ignore the actions played, and have the means that they claim. Bounds need both.
-    oblivious: bool = True
-    # Whether, within a run, every round's losses are drawn afresh from one distribution.
     iid: bool = False
-    # Whether the loss seen can differ from its mean.
-    noisy: bool = False
-
-    @abstractmethod
-    def opponent(self, frame: Frame | None) -> Opponent:
-        """The device half, for a player that acts in the coordinates of `Plan.frame`."""
-
-    @abstractmethod
-    def hindsight_regret(self, rounds: Indices) -> Floats:
-        """What turns the summed excess into regret, after each of these rounds. It is 0 at the horizon."""
-
-    def fixed_regret(self, point: Floats, rounds: Indices) -> Floats | None:
-        """The expected regret of play whose mean is always this (d,) point; None if it must be simulated."""
-        return None
-
-    def switching_advantage(self, switches: int) -> float:
-        """How much less than the best fixed action the best sequence with so many switches loses."""
-        raise InputError("this adversary has no switching comparator")
+    comparator: Comparator | None = None
+    coordinates: Floats | None = None
 
 
-class Adversary(ABC):
-    """A source of losses, as users describe it."""
+class SingleRunAdversary(ABC):
+    """A source of losses, written in JAX for one run. Subclass it, and define `mean` at least.
+
+    Loss vectors have shape (d,), in your coordinates. Every action's loss must lie in [0, 1] on `Arms`, and
+    in [-1, 1] elsewhere: a loss outside, or a NaN, raises `SimulationError`. On a body known only by
+    its oracles, or a large `Polytope`, that is checked for the action played and 256 extreme points.
+
+    Keys depend on the seed, the run and the round, so all policies face the same random numbers.
+
+    Attributes:
+        oblivious: set it to True, and `update` is given None for the action. Bounds are shown only then, or
+            if there is no `update`.
+        guards: as for a policy.
+
+    Example:
+        >>> import jax
+        >>> import jax.numpy as jnp
+        >>> import jaxbandit as jb
+        >>> class Grudge(jb.SingleRunAdversary):
+        ...     def init(self, actions, horizon):
+        ...         return jnp.zeros(actions.k)
+        ...
+        ...     def mean(self, pulls, round):
+        ...         return jnp.full_like(pulls, 0.2).at[jnp.argmax(pulls)].set(0.8)
+        ...
+        ...     def draw(self, pulls, mean, key, round):
+        ...         return jax.random.bernoulli(key, mean)
+        ...
+        ...     def update(self, pulls, arm, key, round):
+        ...         return pulls.at[arm].add(1)
+        >>> result = jb.simulate(jb.Exp3(), jb.Arms(3), Grudge(), horizon=200, runs=32)
+    """
+
+    oblivious: ClassVar[bool] = False
+    guards: ClassVar[bool] = True
 
     @property
     def natural_horizon(self) -> int | None:
         """The horizon to use when none is given."""
         return None
 
+    def init(self, actions: ActionSet, horizon: int) -> Any:
+        """The state that all runs start from, as arrays or numbers in any pytree; or a `Game`."""
+        return ()
+
+    def start(self, state: Any, key: Array) -> Any:
+        """One run's state before the first round. Define it to draw an instance for each run."""
+        return state
+
     @abstractmethod
-    def prepare(self, actions: ActionSet, horizon: int) -> Game:
-        """Check the losses against the problem, or raise `InputError`."""
+    def mean(self, state: Any, round: Array) -> Any:
+        """The mean loss vector in this round, counted from 0. Regret is measured with it."""
+
+    def draw(self, state: Any, mean: Any, key: Array, round: Array) -> Any:
+        """The loss vector that the policy meets, or a `kit.Noise`. Bounds need it to average to `mean`."""
+        return mean
+
+    def update(self, state: Any, action: Any, key: Array, round: Array) -> Any:
+        """The state after a round. The action is an arm's number on `Arms`, and a (d,) point elsewhere."""
+        return state

@@ -84,6 +84,10 @@ class Affine(Body):
         return self._image.chart
 
     @property
+    def frame(self) -> Chart:
+        return self._image.frame
+
+    @property
     def generators(self) -> Floats | None:
         return self._image.generators
 

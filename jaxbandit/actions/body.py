@@ -18,6 +18,11 @@ class Body(ActionSet):
         """The body as an affine image of a well-rounded shape."""
 
     @property
+    def frame(self) -> Chart:
+        """Well-rounded coordinates on the affine hull: the chart's, unless others are cheaper to find."""
+        return self.chart
+
+    @property
     def generators(self) -> Floats | None:
         """Points whose hull is the body, where listing them is the best way to know it."""
         shape = self.chart.shape

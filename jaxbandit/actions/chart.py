@@ -29,10 +29,6 @@ class Chart(Frame):
         """m, the dimension of the shape."""
         return self.matrix.shape[1]
 
-    def from_actions(self, actions: Floats) -> Floats:
-        """The inverse of `to_actions`."""
-        return (actions - self.offset) @ self._inverse.T
-
     def on_hull(self, actions: Floats) -> Flags:
         """Which of the (q, d) points lie on the body's affine hull, up to rounding."""
         size = np.abs(self.offset) + np.abs(self.matrix).sum(axis=1)
@@ -42,7 +38,7 @@ class Chart(Frame):
     def contains(self, actions: Floats) -> Flags:
         points = self.from_actions(actions)
         # Float64 cannot place a point exactly on a face of a body that is thin and far from the origin.
-        blur = 4 * np.finfo(float).eps * (np.abs(self._inverse) @ np.abs(self.offset))
+        blur = 4 * np.finfo(float).eps * (np.abs(self.inverse) @ np.abs(self.offset))
         return self.on_hull(actions) & self.shape.holds(points - np.clip(points, -blur, blur))
 
     @cached_property
@@ -61,14 +57,11 @@ class Chart(Frame):
     @cached_property
     def span(self) -> Span:
         """Coordinates in which `offset offset^T + matrix matrix^T` is the identity."""
-        span = Span(self.matrix, self._inverse)
+        span = Span(self.matrix, self.inverse)
         if self.centred:
             return span
         if (constant := self.constant_direction) is not None:
-            dual = np.vstack([self._inverse - np.outer(self._inverse @ self.offset, constant), constant])
+            dual = np.vstack([self.inverse - np.outer(self.inverse @ self.offset, constant), constant])
             return Span(np.column_stack([self.matrix, self.offset]), dual)
         return span.whiten(np.vstack([self.offset, self.matrix.T]))
 
-    @cached_property
-    def _inverse(self) -> Floats:
-        return left_inverse(self.matrix)

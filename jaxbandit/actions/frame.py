@@ -1,11 +1,13 @@
 """Coordinates centred on an action set, in which float32 tells its actions apart wherever it lies."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from jaxbandit.actions.arms import Arms
 from jaxbandit.actions.base import ActionSet, once_per_set
-from jaxbandit.actions.span import Span
+from jaxbandit.actions.span import Span, affine_hull, left_inverse
 from jaxbandit.inputs.fields import Floats
 
 
@@ -24,6 +26,18 @@ class Frame:
         """The (q, d) actions at the (q, size) points."""
         return self.offset + points @ self.matrix.T
 
+    def from_actions(self, actions: Floats) -> Floats:
+        """The inverse of `to_actions`."""
+        return (actions - self.offset) @ self.inverse.T
+
+    @cached_property
+    def inverse(self) -> Floats:
+        return left_inverse(self.matrix) if self.matrix.any() else self.matrix.T
+
+    def loss_vectors(self, span: Span) -> Floats:
+        """(d, size + 1): takes a loss's slopes in this frame, and its value at the origin, to a loss vector."""
+        return span.dual.T @ np.linalg.pinv(span.dual @ np.column_stack([self.matrix, self.offset])).T
+
 
 def loss_span(actions: ActionSet) -> Span:
     """The loss vector y is `y @ basis` on the device, and comes back as `that @ dual`.
@@ -35,8 +49,21 @@ def loss_span(actions: ActionSet) -> Span:
 
 
 @once_per_set
+def loss_frame(actions: ActionSet) -> Frame | None:
+    """The coordinates in which actions meet their losses on the device; None for arms, which are numbers."""
+    if isinstance(actions, Arms):
+        return None
+    if actions.affine_dimension == 0:
+        return Frame(actions.minimise(np.zeros((1, actions.dimension)))[0], np.zeros((actions.dimension, 1)))
+    return getattr(actions, "frame", None) or centred_frame(actions)[0]
+
+
+@once_per_set
 def centred_frame(actions: ActionSet) -> tuple[Frame, Floats]:
     """A frame in which a finite set has mean zero and uncorrelated coordinates, and its points there."""
-    centre, root = actions.vertices.mean(axis=0), np.sqrt(len(actions.vertices))
-    points, factor = np.linalg.qr((actions.vertices - centre) @ actions.span.dual.T)
-    return Frame(centre, actions.span.basis @ factor.T / root), points * root
+    if actions.affine_dimension == 0:
+        frame = Frame(actions.vertices[0], np.zeros((actions.dimension, 1)))
+    else:
+        centre, span = affine_hull(actions.vertices, actions.affine_dimension)
+        frame = Frame(centre, span.basis)
+    return frame, frame.from_actions(actions.vertices)

@@ -1,8 +1,7 @@
 """An adversary that punishes what was played lately."""
 
-from dataclasses import KW_ONLY
-from typing import Annotated
-from weakref import WeakKeyDictionary
+from dataclasses import KW_ONLY, replace
+from typing import Annotated, Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,26 +9,30 @@ import pydantic
 from jax import Array
 
 from jaxbandit.actions import ActionSet, Arms, Span
-from jaxbandit.actions.base import TOLERANCE
-from jaxbandit.adversaries.given import check_coins, fixed_losses
-from jaxbandit.adversaries.hindsight import Scorer, scorer_for
-from jaxbandit.adversaries.reactive import ReactiveGame, Rule
-from jaxbandit.design import optimal_design
+from jaxbandit.actions.base import TOLERANCE, once_per_set
+from jaxbandit.design import default_design
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, NonNegative, Positive, Vector, component
-from jaxbandit.numerics.pytree import pytree, single
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows, Tile
-from jaxbandit.protocols import Adversary
+from jaxbandit.kit.given import check_coins, fixed_losses
+from jaxbandit.kit.losses import Coins
+from jaxbandit.protocols import Game, SingleRunAdversary
+from jaxbandit.pytrees import pytree, single
 
 # A float32 average over more rounds would lose its smaller steps.
 Memory = Annotated[Positive, pydantic.Field(ge=1, le=10_000)]
 
-_geometries: WeakKeyDictionary[ActionSet, tuple[Span, Scorer]] = WeakKeyDictionary()
+
+@pytree
+class State:
+    average: Array  # of the recent actions
+    fixed: Array
+    strength: Array
+    rate: Array  # 1 / memory
+    room: Array | None  # for coins, 1 - fixed
 
 
 @component
-class Adaptive(Adversary):
+class Adaptive(SingleRunAdversary):
     """Each action's mean loss grows with its likeness to the actions of the last few rounds.
 
     The mean loss vector is `losses + strength * K @ average`. After each round, the average moves
@@ -63,19 +66,24 @@ class Adaptive(Adversary):
         if self.rescale and self.strength is None:
             raise InputError("with rescale=True there is no range for the reaction to fill: give `strength`")
 
-    def prepare(self, actions: ActionSet, horizon: int) -> ReactiveGame:
+    def init(self, actions: ActionSet, horizon: int) -> Game:
         check_coins(actions, self.bernoulli)
         fixed, strength, scale = self._in_model(actions)
-        if isinstance(actions, Arms):
-            dual, scorer = None, scorer_for(actions, None)
-        else:
-            (basis, dual), scorer = _geometry(actions)
-            fixed = fixed @ basis
-        rule = Punishment(single(fixed), single(1 - fixed), single(strength), single(1 / self.memory))
-        coins = self.bernoulli
-        return ReactiveGame(
-            actions=actions, rule=rule, scorer=scorer, dual=dual, scale=scale, noisy=coins, tosses_coins=coins
-        )
+        likeness = None if isinstance(actions, Arms) else _likeness(actions)
+        fixed = fixed @ likeness.basis if likeness else fixed
+        room = single(1 - fixed) if self.bernoulli else None
+        state = State(*map(single, (np.zeros_like(fixed), fixed, strength, 1 / self.memory)), room)  # type: ignore[call-arg]
+        return Game(state, scale=scale, coordinates=likeness.dual if likeness else None)
+
+    def mean(self, state: State, round: Array) -> Array:
+        return state.fixed + state.strength * state.average
+
+    def draw(self, state: State, mean: Array, key: Array, round: Array) -> Any:
+        return mean if state.room is None else Coins(key, mean, state.room - state.strength * state.average)
+
+    def update(self, state: State, action: Array, key: Array, round: Array) -> State:
+        point = action if action.ndim else jnp.float32(jnp.arange(len(state.average)) == action)
+        return replace(state, average=state.average + state.rate * (point - state.average))
 
     def _in_model(self, actions: ActionSet) -> tuple[Floats, float, float]:
         """The fixed part and the strength in the model's units, and `Game.scale`."""
@@ -97,40 +105,10 @@ class Adaptive(Adversary):
         return fixed, strength, 1.0
 
 
-def _geometry(actions: ActionSet) -> tuple[Span, Scorer]:
-    """Coordinates in which likeness is the dot product, and a scorer in them. A sweep finds them once."""
-    if actions not in _geometries:
-        if actions.rank == 0:
-            raise InputError("the only action is zero, so there is nothing for Adaptive to react to")
-        design = optimal_design(actions)
-        span = Span(design.whitened.basis * np.sqrt(design.g), design.whitened.dual / np.sqrt(design.g))
-        _geometries[actions] = span, scorer_for(actions, span.dual)
-    return _geometries[actions]
-
-
-@pytree
-class Punishment(Rule):
-    """Its state is the average action."""
-
-    fixed: Array
-    room: Array  # 1 - fixed
-    strength: Array
-    rate: Array
-
-    @property
-    def footprint(self) -> int:
-        return 2 * len(self.fixed)
-
-    def init(self, tile: Tile, now: Round) -> Rows:
-        return tile.zeros(len(self.fixed))
-
-    def mean(self, state: Rows, now: Round) -> Rows:
-        return state * self.strength + now.tile.shared(self.fixed)
-
-    def complement(self, state: Rows, now: Round) -> Rows:
-        return now.tile.shared(self.room) - state * self.strength
-
-    def update(self, state: Rows, action: Array | Rows, now: Round) -> Rows:
-        if not isinstance(action, Rows):
-            action = now.tile.positions(len(state)).map(lambda *arms: jnp.float32(jnp.equal(*arms)), action)
-        return state + (action - state) * self.rate
+@once_per_set
+def _likeness(actions: ActionSet) -> Span:
+    """Coordinates in which likeness is the dot product."""
+    if actions.rank == 0:
+        raise InputError("the only action is zero, so there is nothing for Adaptive to react to")
+    design = default_design(actions, actions)
+    return Span(design.whitened.basis * np.sqrt(design.g), design.whitened.dual / np.sqrt(design.g))

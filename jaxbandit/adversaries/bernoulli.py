@@ -5,15 +5,15 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from jaxbandit.actions import ActionSet, Arms
-from jaxbandit.adversaries.given import losses_or_rewards
-from jaxbandit.adversaries.table import TableGame
+from jaxbandit.kit.given import losses_or_rewards
+from jaxbandit.kit.scripts import ScriptedAdversary, TableScript
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Vector, component
-from jaxbandit.protocols import Adversary
+from jaxbandit.protocols import Game
 
 
 @component
-class Bernoulli(Adversary):
+class Bernoulli(ScriptedAdversary):
     """Each arm's loss is 1 with a fixed probability and 0 otherwise, afresh in every round and run.
 
     Args:
@@ -33,7 +33,7 @@ class Bernoulli(Adversary):
                 f"but entry {outside[0] + 1} is {means[outside[0]]:g}"
             )
 
-    def prepare(self, actions: ActionSet, horizon: int) -> TableGame:
+    def init(self, actions: ActionSet, horizon: int) -> Game:
         means = self._given()
         if not isinstance(actions, Arms):
             raise InputError(
@@ -43,7 +43,7 @@ class Bernoulli(Adversary):
         if len(means) != actions.dimension:
             raise InputError(f"Bernoulli has {len(means)} means, but there are {actions.dimension} arms")
         losses = means if self.rewards is None else 1 - means
-        return TableGame(actions=actions, horizon=horizon, means=losses[None], iid=True, noisy=True)
+        return TableScript.game(actions, horizon, losses[None], coins=True)
 
     def _given(self) -> Floats:
         return losses_or_rewards("Bernoulli", self.losses, self.rewards)

@@ -7,18 +7,18 @@ import numpy as np
 import pydantic
 
 from jaxbandit.actions import ActionSet, Arms
-from jaxbandit.adversaries.phases import NEVER, PhasedGame
+from jaxbandit.kit.scripts import NEVER, PhasedScript, ScriptedAdversary
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Positive, Probability, component
 from jaxbandit.inputs.limits import check_numbers
-from jaxbandit.protocols import Adversary
+from jaxbandit.protocols import Game
 
 # The slowest growth gives about two thousand phases.
 Growth = Annotated[Positive, pydantic.Field(ge=1.01, le=1000)]
 
 
 @component
-class StochasticallyConstrained(Adversary):
+class StochasticallyConstrained(ScriptedAdversary):
     """On `Arms`, losses of 0 or 1 whose means jump together while one arm stays better by a fixed gap.
 
     The means of the best arm and of the others are (1 - gap, 1) in even phases and (0, gap) in odd ones.
@@ -34,7 +34,7 @@ class StochasticallyConstrained(Adversary):
     growth: Growth = 1.6
     best: pydantic.NonNegativeInt = 0
 
-    def prepare(self, actions: ActionSet, horizon: int) -> PhasedGame:
+    def init(self, actions: ActionSet, horizon: int) -> Game:
         if not isinstance(actions, Arms):
             raise InputError(
                 f"StochasticallyConstrained plays against Arms, not {type(actions).__name__}: use Switching"
@@ -45,10 +45,5 @@ class StochasticallyConstrained(Adversary):
         phases = np.arange(math.ceil(math.log(NEVER, self.growth)) + 1)
         check_numbers(8 * len(phases) * actions.k, f"setting up {len(phases):,} phases on {actions.k:,} arms")
         levels = np.where(phases % 2, 0.0, 1 - self.gap)
-        return PhasedGame(
-            actions=actions,
-            horizon=horizon,
-            noisy=True,
-            lengths=(self.growth**phases).astype(np.intp),
-            firsts=levels[:, None] + self.gap * (np.arange(actions.k) != self.best),
-        )
+        means = levels[:, None] + self.gap * (np.arange(actions.k) != self.best)
+        return PhasedScript.game(actions, horizon, (self.growth**phases).astype(np.intp), means, coins=True)

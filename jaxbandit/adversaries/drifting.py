@@ -5,15 +5,15 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from jaxbandit.actions import ActionSet
-from jaxbandit.adversaries.given import check_coins, in_model, is_constant, losses_or_rewards
-from jaxbandit.adversaries.phases import NEVER, PhasedGame
+from jaxbandit.kit.given import check_coins, in_model, losses_or_rewards
+from jaxbandit.kit.scripts import NEVER, PhasedScript, ScriptedAdversary
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Count, Floats, Matrix, component
-from jaxbandit.protocols import Adversary
+from jaxbandit.protocols import Game
 
 
 @component
-class Drifting(Adversary):
+class Drifting(ScriptedAdversary):
     """The mean loss vector moves in straight lines through the rows of `losses`.
 
     By default it starts on the first row and reaches the last in the last round.
@@ -42,7 +42,7 @@ class Drifting(Adversary):
         if self.period is not None and self.period > NEVER:
             raise InputError(f"the period is {self.period:,} rounds, and the limit is {NEVER:,}")
 
-    def prepare(self, actions: ActionSet, horizon: int) -> PhasedGame:
+    def init(self, actions: ActionSet, horizon: int) -> Game:
         check_coins(actions, self.bernoulli)
         # The model is convex, so it holds between the rows too.
         means, scale = in_model(actions, self._given(), self.rewards is not None, self.rescale, "vector")
@@ -51,16 +51,8 @@ class Drifting(Adversary):
             lengths = np.diff(arrivals, append=horizon)
         else:
             lengths = np.full(len(means), self.period)
-        return PhasedGame(
-            actions=actions,
-            horizon=horizon,
-            scale=scale,
-            iid=is_constant(means),
-            noisy=self.bernoulli,
-            lengths=lengths,
-            firsts=means,
-            rates=(np.roll(means, -1, axis=0) - means) / np.maximum(lengths, 1)[:, None],
-        )
+        rates = (np.roll(means, -1, axis=0) - means) / np.maximum(lengths, 1)[:, None]
+        return PhasedScript.game(actions, horizon, lengths, means, rates, scale, self.bernoulli)
 
     def _given(self) -> Floats:
         return losses_or_rewards("Drifting", self.losses, self.rewards)

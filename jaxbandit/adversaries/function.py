@@ -1,5 +1,6 @@
 """Mean losses given by a function of the round."""
 
+import functools
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, cast
 
@@ -8,27 +9,27 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandit.actions import Arms
 from jaxbandit.actions.base import ActionSet, Indices, blocks
-from jaxbandit.actions.frame import Frame
-from jaxbandit.adversaries.given import check_coins, fitted, loss_of_reward, losses_or_rewards
-from jaxbandit.adversaries.opponents import MeanOpponent
-from jaxbandit.adversaries.precision import check_cancellation, check_precision
-from jaxbandit.adversaries.shared import SharedGame
+from jaxbandit.errors import InputError
 from jaxbandit.inputs.code import Function
 from jaxbandit.inputs.fields import Floats, component
-from jaxbandit.numerics.compiling import compile_for
-from jaxbandit.numerics.pytree import pytree, single, static
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows, product
-from jaxbandit.numerics.user_code import UserFunction
-from jaxbandit.protocols import Adversary, Means
+from jaxbandit.kit.arrays import product
+from jaxbandit.kit.given import check_coins, fitted, loss_of_reward, losses_or_rewards
+from jaxbandit.kit.losses import Means
+from jaxbandit.kit.precision import check_cancellation, check_precision
+from jaxbandit.kit.scripts import Script, ScriptedAdversary, as_means
+from jaxbandit.protocols import Game
+from jaxbandit.pytrees import pytree, single, static
+from jaxbandit.regret.comparators import KnownTotals
+from jaxbandit.tracing.functions import Traced
 
 # Float32 follows any reasonable function of the round this far, and its square fits in an int32.
 SAFE_HORIZON = 2**15
 
 
 @component
-class LossFunction(Adversary):
+class LossFunction(ScriptedAdversary):
     """Each round's mean loss vector is a function of its number. Every round is checked, and none is stored.
 
     Args:
@@ -53,10 +54,10 @@ class LossFunction(Adversary):
     def __post_init__(self) -> None:
         losses_or_rewards("LossFunction", self.losses, self.rewards)
 
-    def prepare(self, actions: ActionSet, horizon: int) -> "FunctionGame":
+    def init(self, actions: ActionSet, horizon: int) -> Game:
         check_coins(actions, self.bernoulli)
         given, are_rewards = losses_or_rewards("LossFunction", self.losses, self.rewards), self.losses is None
-        traced = UserFunction.of_vector("the function", given, actions.dimension, np.int32(0))
+        traced = Traced.of_vector("the function", given, actions.dimension, np.int32(0), horizon=horizon)
         # In float64, since 1 - reward in float32 would lose a rare reward.
         at_zero, sign = (loss_of_reward(actions, 0.0), -1.0) if are_rewards else (0.0, 1.0)
         sequence = Computed(traced, (horizon, actions.dimension), at_zero, sign)
@@ -64,25 +65,42 @@ class LossFunction(Adversary):
             check_precision(given, horizon)
         shift, scale = fitted(actions, cast(Floats, sequence), are_rewards, self.rescale)
         check_cancellation(actions, sequence.largest / scale)
-        return FunctionGame(
-            actions=actions,
-            horizon=horizon,
-            scale=scale,
-            noisy=self.bernoulli,
-            sequence=sequence,
-            shift=np.broadcast_to(shift, actions.dimension),
-        )
+        comparator = KnownTotals(actions, horizon, lambda rounds: (sequence.totals(rounds) - rounds[:, None] * shift) / scale)
+        ends = (np.broadcast_to(shift, (2, actions.dimension)) + [[0], [scale]] - at_zero) * sign
+        is_arms = isinstance(actions, Arms)
+        readings = single(comparator.best_action) if is_arms else as_means(np.eye(actions.dimension), comparator)
+        script = FunctionScript(single(ends), single(scale * sign), readings, traced, self.bernoulli)
+        return Game(script, scale=scale, comparator=comparator)
 
 
-def _evaluate(function: UserFunction, rounds: Array) -> Array:
-    return jax.vmap(function, out_axes=1)(rounds)
+@pytree
+class FunctionScript(Script):
+    ends: Array  # (2, d) the function's values that stand for losses of 0 and of 1
+    scale: Array
+    readings: Any  # the `Means` of each unit vector; on arms, just their levels
+    function: Traced = static()
+    has_coins: bool = static()
+
+    def means(self, round: Array) -> Means:
+        values = self.function(round)
+        losses = (values - self.ends[0]) / self.scale
+        read = jax.tree.map(lambda reading: product(losses, reading), self.readings)
+        if isinstance(read, Means):
+            return read
+        chances = (losses, (self.ends[1] - values) / self.scale) if self.has_coins else None
+        return Means(losses - read, jnp.float32(0), read, chances)
+
+
+@functools.lru_cache(maxsize=8)
+def _for_many_rounds(function: Traced) -> Any:
+    return jax.jit(jax.vmap(function.checked, out_axes=-1))
 
 
 @dataclass
 class Computed:
     """Stands for the (n, d) array of a function's values, for readers that take it in `blocks`."""
 
-    function: UserFunction
+    function: Traced
     shape: tuple[int, int]
     # A loss is `at_zero + sign * value`.
     at_zero: float
@@ -97,7 +115,10 @@ class Computed:
     def __getitem__(self, block: slice) -> Floats:
         # Whole blocks, so that one compiled program serves them all.
         rounds = np.arange(block.start, block.stop, dtype=np.int32)
-        values = compile_for(jax.default_backend(), _evaluate, (0,))(self.function, rounds)
+        values, tripped = _for_many_rounds(self.function)(rounds)
+        if (failed := np.flatnonzero(np.asarray(tripped)[: len(self) - block.start])).size:
+            message = self.function.messages[int(np.asarray(tripped)[failed[0]]) - 1]
+            raise InputError(f"in round {rounds[failed[0]]:,} (counted from 0) of the function, {message}")
         columns = self.at_zero + self.sign * np.asarray(values, np.float64)[:, : len(self) - block.start]
         self._sums[block.start] = columns.sum(axis=1)
         self.largest = np.maximum(self.largest, np.abs(columns).max(axis=1))
@@ -117,43 +138,3 @@ class Computed:
             part = self[number * step : (number + 1) * step][: cuts[-1]]
             totals[here] += np.cumsum(np.add.reduceat(part, np.append(0, cuts[:-1])), axis=0)[place]
         return totals
-
-
-@pytree
-class FunctionOpponent(MeanOpponent):
-    ends: Array  # (2, d) the function's values that stand for losses of 0 and of 1
-    scale: Array
-    readings: Array  # (size + 2, d) give the slopes, origin and level; on arms, (1, k) give the level
-    function: UserFunction = static()
-
-    def means(self, state: Any, now: Round) -> Means:
-        losses = now.tile.keep((self.function(now.index) - self.ends[0]) / self.scale)
-        read = now.tile.keep(product(self.readings, losses))
-        if len(read) == 1:
-            return Means(now.tile.shared(losses - read[0]), jnp.float32(0), read[0])
-        return Means(now.tile.shared(read[:-2]), read[-2], read[-1])
-
-    def chances(self, state: Any, now: Round) -> tuple[Rows, Rows]:
-        values = self.function(now.index)
-        means, complements = (values - self.ends[0]) / self.scale, (self.ends[1] - values) / self.scale
-        return now.tile.shared(now.tile.keep(means)), now.tile.shared(now.tile.keep(complements))
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class FunctionGame(SharedGame):
-    sequence: Computed
-    shift: Floats
-
-    def mean_opponent(self, frame: Frame | None) -> FunctionOpponent:
-        if frame is None:
-            readings = self.best_action[None]
-        else:
-            readings = np.column_stack(self.as_means(np.eye(self.actions.dimension), frame)).T
-        sequence = self.sequence
-        ends = (np.array([self.shift, self.shift + self.scale]) - sequence.at_zero) * sequence.sign
-        return FunctionOpponent(
-            single(ends), single(self.scale * sequence.sign), single(readings), sequence.function
-        )
-
-    def totals(self, rounds: Indices) -> Floats:
-        return (self.sequence.totals(rounds) - rounds[:, None] * self.shift) / self.scale

@@ -1,7 +1,7 @@
 """A fixed mean loss vector, with bounded noise."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, replace
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,21 +9,24 @@ from jax import Array
 
 from jaxbandit.actions import ActionSet, Arms
 from jaxbandit.actions.base import TOLERANCE
-from jaxbandit.actions.frame import Frame, loss_span
-from jaxbandit.adversaries.axes import Axes, sign
-from jaxbandit.adversaries.given import fixed_losses, losses_or_rewards
-from jaxbandit.adversaries.opponents import Coins, Wrapper, on_arms
-from jaxbandit.adversaries.table import TableGame
+from jaxbandit.actions.frame import loss_span
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, NonNegative, Vector, component
-from jaxbandit.numerics.pytree import pytree, single
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows
-from jaxbandit.protocols import Adversary, Opponent, Response
+from jaxbandit.kit.given import fixed_losses, losses_or_rewards
+from jaxbandit.kit.losses import Axes, Coins, Means, Noise
+from jaxbandit.kit.scripts import TableScript
+from jaxbandit.protocols import Game, SingleRunAdversary
+from jaxbandit.pytrees import single
+
+
+class State(NamedTuple):
+    script: TableScript
+    centre: Array  # the mean loss vector; off arms, in the coordinates of `loss_span`
+    steps: Any  # on arms, how far the noise moves each; elsewhere, its `Axes`
 
 
 @component
-class NoisyLinear(Adversary):
+class NoisyLinear(SingleRunAdversary):
     """Each round's loss vector is `losses` plus fresh noise of mean zero. Nothing is clipped.
 
     The noise moves one coordinate, chosen uniformly, up or down. On `Arms` it moves every arm independently.
@@ -50,7 +53,7 @@ class NoisyLinear(Adversary):
         if self.rescale and self.noise is None:
             raise InputError("with rescale=True there is no range for the noise to fill: give `noise`")
 
-    def prepare(self, actions: ActionSet, horizon: int) -> "NoisyGame":
+    def init(self, actions: ActionSet, horizon: int) -> Game:
         mean = fixed_losses(actions, self._given(), self.rewards is not None, self.rescale)[None]
         low, high = actions.loss_range(mean)
         room = min(low - (0 if isinstance(actions, Arms) else -1), 1 - high)
@@ -70,9 +73,20 @@ class NoisyLinear(Adversary):
                 f"of range: lower it to {max(room, 0):.7g}, or pass rescale=True"
             ) from None
         means, steps = (mean - shift) / scale, steps / scale
-        return NoisyGame(
-            actions=actions, horizon=horizon, scale=scale, iid=True, noisy=True, means=means, steps=steps
-        )
+        game = TableScript.game(actions, horizon, means, scale)
+        if isinstance(actions, Arms):
+            return replace(game, state=State(game.state, single(means[0]), single(steps[0])))
+        return replace(game, state=State(game.state, single(means[0] @ loss_span(actions).basis), Axes.of(actions, steps)))
+
+    def mean(self, state: State, round: Array) -> Means:
+        return state.script.means(round)
+
+    def draw(self, state: State, mean: Means, key: Array, round: Array) -> Noise:
+        _, centre, steps = state
+        if isinstance(steps, Axes):
+            return steps.draw(key, centre=centre)
+        half = jnp.full_like(centre, 0.5)
+        return Coins(key, half, half, centre - steps, centre + steps)
 
     def _given(self) -> Floats:
         return losses_or_rewards("NoisyLinear", self.losses, self.rewards)
@@ -87,37 +101,3 @@ def _unit_steps(actions: ActionSet) -> Floats:
     # A coordinate that is zero for every action, up to rounding, could carry no noise.
     used = reach > 1e-14 * reach.max()
     return axes[used] / reach[used, None] if used.any() else axes
-
-
-@pytree
-class NoisyArms(Coins):
-    noise: Array
-
-    def toss(self, mean: Array, complement: Array, turn: Array) -> Array:
-        return mean + jnp.where(turn < 0, -self.noise, self.noise)
-
-
-@pytree
-class NoisyAxes(Wrapper):
-    mean: Array  # (r,)
-    axes: Axes
-
-    def respond(self, state: Any, action: Any, now: Round) -> Response:
-        response, (axis, uniform) = self.inner.respond(state, action, now), self.axes.draw(now)
-        return response._replace(loss=response.loss + sign(uniform) * self.axes.loss(axis, action, now))
-
-    def realised(self, state: Any, action: Any, loss: Array, now: Round) -> Rows:
-        axis, uniform = self.axes.draw(now)
-        return self.axes.vector(axis, now) * sign(uniform) + now.tile.shared(self.mean)
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class NoisyGame(TableGame):
-    steps: Floats
-
-    def opponent(self, frame: Frame | None) -> Opponent:
-        if frame is None or isinstance(self.actions, Arms):
-            return on_arms(NoisyArms(self.mean_opponent(None), single(self.steps[0, 0])), frame)
-        span = loss_span(self.actions)
-        mean = single(self.means[0] @ span.basis)
-        return NoisyAxes(self.mean_opponent(frame), mean, Axes.of(self.steps, span, frame))

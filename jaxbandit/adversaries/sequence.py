@@ -3,15 +3,15 @@
 from dataclasses import KW_ONLY
 
 from jaxbandit.actions import ActionSet
-from jaxbandit.adversaries.given import in_model, is_constant, losses_or_rewards
-from jaxbandit.adversaries.table import TableGame
+from jaxbandit.kit.given import in_model, losses_or_rewards
+from jaxbandit.kit.scripts import ScriptedAdversary, TableScript
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Matrix, component
-from jaxbandit.protocols import Adversary
+from jaxbandit.protocols import Game
 
 
 @component
-class LossSequence(Adversary):
+class LossSequence(ScriptedAdversary):
     """Round t has the loss vector y_t, and action a loses <a, y_t>. Every run faces the same sequence.
 
     Args:
@@ -34,7 +34,7 @@ class LossSequence(Adversary):
     def natural_horizon(self) -> int | None:
         return None if self.repeat else len(self._given())
 
-    def prepare(self, actions: ActionSet, horizon: int) -> TableGame:
+    def init(self, actions: ActionSet, horizon: int) -> Game:
         table = self._given()[:horizon]
         if len(table) < horizon and not self.repeat:
             raise InputError(
@@ -42,7 +42,7 @@ class LossSequence(Adversary):
                 "shorten the horizon, or pass repeat=True to play the sequence again"
             )
         table, scale = in_model(actions, table, self.rewards is not None, self.rescale)
-        return TableGame(actions=actions, horizon=horizon, scale=scale, means=table, iid=is_constant(table))
+        return TableScript.game(actions, horizon, table, scale)
 
     def _given(self) -> Floats:
         return losses_or_rewards("LossSequence", self.losses, self.rewards)

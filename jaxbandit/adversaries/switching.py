@@ -5,15 +5,15 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from jaxbandit.actions.base import ActionSet, Indices
-from jaxbandit.adversaries.given import check_coins, in_model, is_constant, losses_or_rewards
-from jaxbandit.adversaries.phases import NEVER, PhasedGame
+from jaxbandit.kit.given import check_coins, in_model, losses_or_rewards
+from jaxbandit.kit.scripts import NEVER, PhasedScript, ScriptedAdversary
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Count, Floats, Matrix, Vector, component
-from jaxbandit.protocols import Adversary
+from jaxbandit.protocols import Game
 
 
 @component
-class Switching(Adversary):
+class Switching(ScriptedAdversary):
     """Each row of `losses` is the mean loss vector for one phase. By default they share the horizon equally.
 
     Args:
@@ -58,18 +58,11 @@ class Switching(Adversary):
     def natural_horizon(self) -> int | None:
         return None if self.lengths is None or self.repeat else int(self.lengths.sum())
 
-    def prepare(self, actions: ActionSet, horizon: int) -> PhasedGame:
+    def init(self, actions: ActionSet, horizon: int) -> Game:
         check_coins(actions, self.bernoulli)
         means, scale = in_model(actions, self._given(), self.rewards is not None, self.rescale, "phase")
-        return PhasedGame(
-            actions=actions,
-            horizon=horizon,
-            scale=scale,
-            iid=is_constant(means),
-            noisy=self.bernoulli,
-            lengths=self._lengths(len(means), horizon),
-            firsts=means,
-        )
+        lengths = self._lengths(len(means), horizon)
+        return PhasedScript.game(actions, horizon, lengths, means, scale=scale, coins=self.bernoulli)
 
     def _lengths(self, phases: int, horizon: int) -> Indices:
         if self.period is not None:

@@ -3,24 +3,20 @@
 import math
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 import pydantic
 from jax import Array
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Natural, Positive, component
-from jaxbandit.numerics.categorical import Urn
-from jaxbandit.numerics.pytree import pytree, single
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows, Tile
-from jaxbandit.numerics.sums import CompensatedSum
-from jaxbandit.policies.arm_weights import Exp3Player, State, refresh_interval
-from jaxbandit.policies.tuning import count_arms, weights_bound
-from jaxbandit.protocols import Plan, Policy
+from jaxbandit.kit.arms import weights_interval
+from jaxbandit.kit.tuning import count_arms, weights_bound
+from jaxbandit.protocols import Choice, SingleRunPolicy, Tuned
 
 # Positive, since gamma is also the learning rate, and alpha is all that keeps a weight from underflowing.
 Share = Annotated[Positive, pydantic.Field(ge=1e-20, le=1)]
@@ -39,16 +35,32 @@ class AuerExp3(Policy):
 
     exploration: Share | None = None
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
         arms = count_arms(self, actions)
         gamma = self.exploration or min(1.0, math.sqrt(arms * math.log(arms) / ((math.e - 1) * horizon)))
         rates = np.array([gamma / arms])
-        return Plan(
-            Exp3Player(arms, single(rates), single(gamma), on_rewards=True),
-            refresh_interval=refresh_interval(arms, _growth(arms, gamma)),
+        return Tuned(
+            (kit.KeptWeights.changing_by(arms, rates[0], _growth(arms, gamma)), kit.single(gamma)),
             parameters={"learning_rate": rates[0], "exploration": gamma},
             bound=weights_bound(math.log(arms), rates, np.array([(math.e - 1) * gamma])),
         )
+
+    def act(self, state: tuple[kit.ArmSums, Array], key: Array, round: Array) -> Choice:
+        sums, gamma = state
+        P = sums.softmax(round).mix(gamma).estimating(baseline=1)
+        arm = P.draw(key)
+        return Choice(arm, P.importance_weight(arm), P)
+
+    def update(self, state: tuple[kit.ArmSums, Array], arm: Array, loss: Array, round: Array, *, memo: Array) -> Any:
+        sums, gamma = state
+        return sums.add_at(arm, (loss - 1) * memo), gamma
+
+
+class Sharing(NamedTuple):
+    weights: kit.CompensatedSum  # none can underflow, and a share of 1 / n must not be lost
+    exploration: Array  # gamma
+    rate: Array  # gamma / k
+    share: Array  # e alpha / k
 
 
 @component
@@ -74,7 +86,7 @@ class Exp3S(Policy):
         if self.exploration and self.switches is not None:
             raise InputError("Exp3S takes exploration, or switches to tune it for, but not both")
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
         arms, alpha = count_arms(self, actions), self.sharing or 1 / horizon
 
         def complexity(switches: int, rounds: Any) -> Any:
@@ -89,44 +101,31 @@ class Exp3S(Policy):
             tuned = arms * math.log(max(arms * horizon, 2))
         gamma = self.exploration or min(1.0, math.sqrt(tuned / horizon))
         share = math.e * alpha
-        return Plan(
-            SharingPlayer(
-                arms, single([gamma / arms]), single(gamma), None, True, share=single(share / arms)
-            ),
-            refresh_interval=refresh_interval(arms, _growth(arms, gamma) + share),
+        return Tuned(
+            Sharing(kit.CompensatedSum.zeros(arms).add(np.float32(1)), *map(kit.single, (gamma, gamma / arms, share / arms))),
+            refresh_interval=weights_interval(arms, _growth(arms, gamma) + share),
             parameters={"learning_rate": gamma / arms, "exploration": gamma, "sharing": alpha},
             bound=partial(bound, 0),
             switching_bound=partial(bound, rounds=horizon),
         )
 
+    def act(self, state: Sharing, key: Array, round: Array) -> Choice:
+        w = state.weights.value
+        P = kit.ArmDistribution(kit.Urn.fill(w), jnp.log(w.max() / w), state.rate)
+        P = P.mix(state.exploration).estimating(baseline=1)
+        arm = P.draw(key)
+        return Choice(arm, P.importance_weight(arm), P)
+
+    def update(self, state: Sharing, arm: Array, loss: Array, round: Array, *, memo: Array) -> Sharing:
+        w = state.weights.value
+        gain = kit.pick(w, arm) * jnp.expm1(state.rate * (1 - loss) * memo)
+        return state._replace(weights=state.weights.add_at(arm, gain).add(state.share * w.sum()))
+
+    def refresh(self, state: Sharing, key: Array, round: Array) -> Sharing:
+        weights, scale = state.weights, 1 / state.weights.value.sum()
+        return state._replace(weights=kit.CompensatedSum(weights.settled * scale, weights.pending * scale))
+
 
 def _growth(arms: int, gamma: float) -> float:
     """The most that a reward raises the log of the total weight."""
     return min(1.0, (math.e - 1) * gamma / (arms * max(1 - gamma, 1e-30)))
-
-
-@pytree
-class SharingPlayer(Exp3Player):
-    """Its sums are the weights themselves: none can underflow, and a share of 1 / n must not be lost."""
-
-    _: KW_ONLY
-    share: Array  # e alpha / k
-
-    def init(self, tile: Tile, now: Round) -> State:
-        zeros = tile.zeros(self.arms)
-        return State(CompensatedSum(zeros + 1, zeros), Urn.fill(zeros + 1))
-
-    def refresh(self, state: State, now: Round) -> State:
-        scale = now.tile.keep(1 / state.sums.value.sum())
-        sums = CompensatedSum(*(part * scale for part in state.sums.settle()))
-        return State(sums, Urn.fill(sums.settled))
-
-    def update(self, state: State, arm: Array, loss: Array, now: Round) -> State:
-        tile, step = now.tile, -self._rate(now) * self._estimate(state, arm, loss, now)
-        gain = tile.keep(state.urn.weight(arm) * jnp.expm1(step))
-        sums = state.sums.add_at(arm, gain).add(tile.keep(self.share * state.urn.total))
-        return State(sums, Urn.fill(sums.value.keep()))
-
-    def _theta(self, sums: Rows, now: Round) -> Rows:
-        logs = sums.map(lambda weight: -jnp.log(weight))
-        return logs - logs.min()

@@ -4,9 +4,9 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY
-from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -14,15 +14,23 @@ from jax import Array
 from jaxbandit.actions import ActionSet, Body, UnitBall
 from jaxbandit.errors import InputError, TuningWarning
 from jaxbandit.inputs.fields import Probability, component
-from jaxbandit.numerics.categorical import signed_index
-from jaxbandit.numerics.pytree import pytree, single
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows
-from jaxbandit.numerics.sums import CompensatedSum
-from jaxbandit.policies.fixed import fixed_plan
-from jaxbandit.policies.leader import LeaderPlayer, to_user_coordinates
-from jaxbandit.policies.tuning import ConstantRate, weights_bound
-from jaxbandit.protocols import Plan
+from jaxbandit import kit
+from jaxbandit.kit.tuning import ConstantRate, weights_bound
+from jaxbandit.policies.fixed import only_action
+from jaxbandit.protocols import Choice, Tuned
+
+
+class State(NamedTuple):
+    sums: kit.CompensatedSum  # L
+    rate: Array
+    exploration: Array
+    inverse: Array  # (m, d) takes a loss vector to the user's coordinates
+
+
+class Memo(NamedTuple):
+    axis: Array
+    gain: Array  # the estimate along that axis, for a loss of 1
+    x: Array
 
 
 @component
@@ -43,9 +51,9 @@ class BallFTRL(ConstantRate):
     _: KW_ONLY
     exploration: Probability | None = None
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
         if isinstance(actions, Body) and actions.affine_dimension == 0:
-            return fixed_plan(actions, is_best=True)
+            return only_action(actions)
         if not isinstance(actions, Body) or not isinstance(actions.chart.shape, UnitBall):
             raise InputError(
                 f"BallFTRL plays a ball or an ellipsoid, and this {type(actions).__name__} is not given as "
@@ -66,42 +74,25 @@ class BallFTRL(ConstantRate):
                 stacklevel=2,
             )
         costs = np.array([gamma + rate * variance])
-        return Plan(
-            BallPlayer(single(rate), m, single(gamma)),
+        return Tuned(
+            State(kit.CompensatedSum.zeros(m), *map(kit.single, (rate, gamma, chart.inverse))),
             frame=chart,
             parameters={"learning_rate": rate, "exploration": gamma},
             bound=weights_bound(-math.log(gamma), np.array([rate]), costs) if gamma >= needed else None,
-            translate=partial(to_user_coordinates, chart),
         )
 
+    def act(self, state: State, key: Array, round: Array) -> Choice:
+        L, (first, second) = state.sums.value, jax.random.split(key)
+        length = jnp.sqrt(kit.product(L, L))
+        outward = L * (-1 / jnp.maximum(length, 1e-30))
+        chance = jnp.maximum(1 / (1 + state.rate * length), state.exploration)  # 1 - |x|
+        explores, (axis, sign) = kit.coin(first, chance), kit.signed_index(second, len(L))
+        action = jnp.where(explores, kit.add_at(jnp.zeros_like(L), axis, sign), outward)
+        return Choice(action, Memo(axis, jnp.where(explores, len(L) * sign / chance, 0), (1 - chance) * outward))
 
-class Choice(NamedTuple):
-    axis: Array
-    gain: Array  # the estimate along that axis, for a loss of 1
-    shrink: Array  # x / L
+    def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Memo) -> State:
+        return state._replace(sums=state.sums.add_at(memo.axis, memo.gain * loss))
 
-
-@pytree
-class BallPlayer(LeaderPlayer):
-    exploration: Array
-
-    def act(self, state: CompensatedSum, now: Round) -> tuple[Rows, Choice]:
-        tile, sums = now.tile, state.value
-        length = tile.keep(jnp.sqrt(sums.dot(sums)))
-        chance = jnp.maximum(1 / (1 + self.rate * length), self.exploration)
-        explores = now.policy_stream.coin(0, chance)
-        axis, sign = map(tile.keep, signed_index(now.choice_stream.words(0)[0], self.dimension))
-        inverse = -1 / jnp.maximum(length, 1e-30)
-        outward, sign = (
-            tile.keep(jnp.where(explores, 0.0, inverse)),
-            tile.keep(jnp.where(explores, sign, 0.0)),
-        )
-        action = (sums * outward).change_at(axis, jnp.add, sign).keep()
-        return action, Choice(axis, self.dimension * sign / chance, (1 - chance) * inverse)
-
-    def update(self, state: CompensatedSum, choice: Choice, loss: Array, now: Round) -> CompensatedSum:
-        return state.add_at(choice.axis, now.tile.keep(choice.gain * loss))
-
-    def inspect(self, state: CompensatedSum, choice: Choice, loss: Array, now: Round) -> Mapping[str, Array]:
-        estimate = now.tile.zeros(self.dimension).change_at(choice.axis, jnp.add, choice.gain * loss)
-        return self._shown(state, state.value * choice.shrink, estimate)
+    def inspect(self, state: State, action: Array, loss: Array, round: Array, *, memo: Memo) -> Mapping[str, Array]:
+        estimate, theta = memo.gain * loss * kit.pick(state.inverse, memo.axis), kit.product(state.sums.value, state.inverse)
+        return {"mean_action": memo.x, "estimate": estimate, "theta": state.rate * theta}

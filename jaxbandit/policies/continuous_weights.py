@@ -14,22 +14,13 @@ from jaxbandit.actions import ActionSet, Body
 from jaxbandit.design import Design
 from jaxbandit.errors import InputError, SimulationError, TuningWarning
 from jaxbandit.inputs.fields import Count, Floats, component
-from jaxbandit.policies.linear import LinearWeights, Weighting
-from jaxbandit.policies.linear_player import LinearPlayer
-from jaxbandit.policies.tuning import power_of_two_below
-from jaxbandit.protocols import Plan
-from jaxbandit.sampling.bias import ALLOWED_BIAS, sampler_bias
-from jaxbandit.sampling.choose import Sampler, closed_form_for, kernel_for, least_particles
-from jaxbandit.sampling.closed_form import ClosedForm
-from jaxbandit.sampling.measure import Placement
-from jaxbandit.sampling.particles import Particles
+from jaxbandit import kit
+from jaxbandit.kit.bias import ALLOWED_BIAS, sampler_bias
+from jaxbandit.kit.particles import Particles
+from jaxbandit.kit.samplers import Sampler
+from jaxbandit.policies.linear import LinearPolicy, State
+from jaxbandit.protocols import Tuned
 
-# Between refreshes, theta may drift this far under the true losses, and its noise may reach this variance.
-# Few dimensions get less drift: a lag on one coordinate costs the same, and there is less regret beside it.
-MAX_DRIFT = 0.4
-DRIFT_PER_DIMENSION = 0.05
-MAX_NOISE = 0.5
-LONGEST_INTERVAL = 64
 MAX_MOVES = 16
 # The diagnostics measure an ensemble's lag, and miss much of the bias that comes from its being small.
 FEWEST_CHECKED = 32
@@ -38,7 +29,7 @@ NEAR_ZERO = 0.02
 
 
 @component
-class ContinuousWeights(LinearWeights):
+class ContinuousWeights(LinearPolicy):
     """Continuous exponential weights on a convex body (Lattimore and Szepesvári, chapter 27).
 
     On a body of affine dimension m and rank r, let C = m (1 + max(0, log(2 n / m))). With the default
@@ -71,24 +62,24 @@ class ContinuousWeights(LinearWeights):
         if self.refresh_interval and self.refresh_interval.bit_count() != 1:
             raise InputError(f"refresh_interval must be a power of two, not {self.refresh_interval}")
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
-        plan = super().prepare(actions, horizon)
-        if "particles" not in plan.parameters:
-            return plan
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
+        tuned = super().init(actions, horizon)
+        if "particles" not in tuned.parameters:
+            return tuned
         # The bound is the ideal algorithm's, which an unchecked sampler may be far from.
         if not self.check_sampler:
-            return replace(plan, bound=None)
-        if plan.parameters["particles"] < FEWEST_CHECKED:
+            return replace(tuned, bound=None)
+        if tuned.parameters["particles"] < FEWEST_CHECKED:
             warnings.warn(
                 f"with fewer than {FEWEST_CHECKED} particles, regret can be more than 1% too high without "
                 "the sampler's check noticing. Use more, or set check_sampler=False to study the sampler.",
                 TuningWarning,
                 stacklevel=2,
             )
-            plan = replace(plan, bound=None)
-        spread = actions.rank + 2 * plan.parameters["g"]
+            tuned = replace(tuned, bound=None)
+        spread = actions.rank + 2 * tuned.parameters["g"]
         theorem_bound = 2 * math.sqrt(spread * horizon * self._complexity(actions, horizon))
-        return replace(plan, review=partial(self._review, theorem_bound))
+        return replace(tuned, review=partial(self._review, theorem_bound))
 
     def _played(self, actions: ActionSet) -> tuple[ActionSet, bool]:
         if not isinstance(actions, Body):
@@ -101,50 +92,39 @@ class ContinuousWeights(LinearWeights):
         m = played.affine_dimension
         return m * (1 + max(0.0, math.log(2 * horizon / m)))
 
-    def _weighting(self, played: ActionSet, design: Design, rates: Floats) -> Weighting:
-        assert isinstance(played, Body)
-        placement, design_points = (
-            Placement.of(played.chart, design.whitened),
-            played.chart.from_actions(design.points),
-        )
-        if on_shape := closed_form_for(played.chart, self.sampler):
-            return Weighting(ClosedForm(placement, on_shape), played.chart, design_points)
-        rate = max(rates.max(), 1e-9)
-        drift = min(MAX_DRIFT, DRIFT_PER_DIMENSION * played.affine_dimension)
-        rounds = min(LONGEST_INTERVAL, drift / rate, MAX_NOISE / (rate**2 * design.rank))
-        interval = self.refresh_interval or power_of_two_below(rounds)
-        count = self.particles or least_particles(played.chart)
-        moves = power_of_two_below(min(MAX_MOVES // 4, 2 * rate / MAX_DRIFT))
-        measure = Particles(placement, kernel_for(played.chart), count, moves)
-        return Weighting(measure, played.chart, design_points, interval, _settings(measure, interval))
+    def _weights(self, actions: ActionSet, played: ActionSet, design: Design, rates: Floats) -> Tuned:
+        assert isinstance(actions, Body)
+        settings = {"particles": self.particles, "refresh_interval": self.refresh_interval}
+        weights = kit.BodyWeights.of(actions, design, rates, self.sampler, **settings)
+        return Tuned(State(weights), frame=actions.chart, parameters=_settings(weights.particles))
 
     def _review(
-        self, theorem_bound: float, plan: Plan, regret: Floats, diagnostics: Mapping[str, Floats]
-    ) -> Plan | None:
+        self, theorem_bound: float, tuned: Tuned, regret: Floats, diagnostics: Mapping[str, Floats]
+    ) -> Tuned | None:
         bias = sampler_bias(diagnostics["lag_regret"], diagnostics["sampler_mixing"].mean())
         allowed = ALLOWED_BIAS * max(abs(regret.mean()), NEAR_ZERO * theorem_bound)
         if len(bias) < 2 or abs(bias.mean()) - _margin(bias) <= allowed:
-            self._warn_if_singular(plan, regret, diagnostics)
+            self._warn_if_singular(tuned, regret, diagnostics)
             return None
-        assert isinstance(plan.player, LinearPlayer) and isinstance(plan.player.measure, Particles)  # noqa: PT018
-        measure, interval = plan.player.measure, plan.refresh_interval
-        if self.particles or self.refresh_interval or measure.moves >= MAX_MOVES:
+        weights = tuned.state.weights
+        particles, interval = weights.particles, int(weights.particles.interval)
+        if self.particles or self.refresh_interval or particles.moves >= MAX_MOVES:
             raise SimulationError(
-                f"its {measure.count} particles, refreshed every {interval} rounds, did not keep up: they "
+                f"its {particles.count} particles, refreshed every {interval} rounds, did not keep up: they "
                 f"bias regret by about {abs(bias.mean()) / allowed:.2g} times what is allowed. Use more "
                 "particles, a shorter refresh_interval or a lower learning rate"
             )
         # Four times the moves a round.
         finer = max(1, interval // 4)
-        measure = replace(measure, moves=min(MAX_MOVES, measure.moves * 4 * finer // interval))
-        parameters = {**plan.parameters, **_settings(measure, finer)}
-        return replace(
-            plan, player=replace(plan.player, measure=measure), refresh_interval=finer, parameters=parameters
-        )
+        particles = replace(particles, interval=np.int32(finer), moves=min(MAX_MOVES, particles.moves * 4 * finer // interval))
+        state = tuned.state._replace(weights=replace(weights, particles=particles))
+        return replace(tuned, state=state, parameters={**tuned.parameters, **_settings(particles)})
 
 
-def _settings(measure: Particles, interval: int) -> dict[str, float]:
-    return {"particles": measure.count, "refresh_interval": interval, "moves": measure.moves}
+def _settings(particles: Particles | None) -> dict[str, float]:
+    if particles is None:
+        return {}
+    return {"particles": particles.count, "refresh_interval": int(particles.interval), "moves": particles.moves}
 
 
 def _margin(values: Floats) -> float:

@@ -2,19 +2,38 @@
 
 import math
 from dataclasses import KW_ONLY
+from typing import NamedTuple
 
 import numpy as np
+from jax import Array
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.inputs.fields import Floats, component
-from jaxbandit.numerics.pytree import single
-from jaxbandit.policies.arm_weights import AnytimePlayer, Exp3Player, ScheduledPlayer, refresh_interval
-from jaxbandit.policies.tuning import ExponentialWeights, Rate, count_arms, weights_bound
-from jaxbandit.protocols import Plan, Policy
+from jaxbandit.kit.tuning import ExponentialWeights, Rate, count_arms, weights_bound
+from jaxbandit.protocols import Choice, SingleRunPolicy, Tuned
+
+
+class State(NamedTuple):
+    sums: kit.ArmSums  # L
+    exploration: Array | None = None  # gamma
+    implicit_exploration: kit.Schedule | None = None  # beta
+
+
+class Exp3Steps(SingleRunPolicy):
+    def act(self, state: State, key: Array, round: Array) -> Choice:
+        P = state.sums.softmax(round).mix(state.exploration)
+        if state.implicit_exploration:
+            P = P.estimating(state.implicit_exploration.at(round))
+        arm = P.draw(key)
+        return Choice(arm, P.importance_weight(arm), P)
+
+    def update(self, state: State, arm: Array, loss: Array, round: Array, *, memo: Array) -> State:
+        return state._replace(sums=state.sums.add_at(arm, loss * memo))
 
 
 @component
-class Exp3(ExponentialWeights):
+class Exp3(ExponentialWeights, Exp3Steps):
     """Exp3 on `Arms`, with losses in [0, 1] (Lattimore and Szepesvári, chapter 11).
 
     It plays from P = (1 - gamma) softmax(-eta L) + gamma / k, and adds loss / P to the played arm's L.
@@ -26,32 +45,24 @@ class Exp3(ExponentialWeights):
         exploration: gamma. The default is 0.
     """
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
         arms = count_arms(self, actions)
-        return self._plan(
+        return self._tuned(
             arms, self.learning_rates(math.sqrt(2 * math.log(arms) / (horizon * arms)), horizon)
         )
 
-    def _plan(self, arms: int, rates: Floats, biases: Floats | None = None) -> Plan:
-        exploration, constant = self.exploration or 0.0, len(rates) == 1
-        player = (Exp3Player if constant else ScheduledPlayer)(
-            arms,
-            single(rates),
-            single(exploration) if exploration else None,
-            None if biases is None else single(biases),
-        )
+    def _tuned(self, arms: int, rates: Floats, biases: Floats | None = None) -> Tuned:
+        exploration, sums = self.exploration or 0.0, kit.ArmSums.of(arms, rates)
+        if len(rates) == 1:
+            # Exploring can pick an arm whose weight is far above its probability.
+            sums = kit.KeptWeights.changing_by(arms, rates[0], rates[0] / max(1 - exploration, 1e-30))
+        state = State(sums, kit.single(exploration) if exploration else None, None if biases is None else kit.Schedule.of(biases))
         parameters = {"learning_rate": rates[-1], "exploration": exploration}
         costs = rates * arms / 2 + exploration
         if biases is not None:
             parameters["implicit_exploration"], costs = biases[-1], costs + biases * arms
-        # Exploring can pick an arm whose weight is far above its probability.
-        shrinkage = rates[0] / max(1 - exploration, 1e-30)
-        return Plan(
-            player,
-            refresh_interval=refresh_interval(arms, shrinkage) if constant else 64,
-            parameters=parameters,
-            bound=weights_bound((1 - exploration) * math.log(arms), rates, costs),
-        )
+        bound = weights_bound((1 - exploration) * math.log(arms), rates, costs)
+        return Tuned(state, parameters=parameters, bound=bound)
 
 
 @component
@@ -71,15 +82,15 @@ class Exp3IX(Exp3):
     _: KW_ONLY
     implicit_exploration: Rate | None = None
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
         arms = count_arms(self, actions)
         rates = self.learning_rates(math.sqrt(2 * math.log(arms + 1) / (horizon * arms)), horizon)
         bias = self.implicit_exploration
-        return self._plan(arms, rates, rates / 2 if bias is None else np.array([bias]))
+        return self._tuned(arms, rates, rates / 2 if bias is None else np.array([bias]))
 
 
 @component
-class AnytimeExp3(Policy):
+class AnytimeExp3(Exp3Steps):
     """Exp3 with eta_t = sqrt(log k / (k t)) on the whole sum of estimates. It needs no horizon.
 
     After every round t, expected regret is at most (s + 1 / s) sqrt(t k log k).
@@ -91,11 +102,11 @@ class AnytimeExp3(Policy):
     _: KW_ONLY
     rate_scale: Rate = 1.0
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
         arms, scale = count_arms(self, actions), self.rate_scale
         first_rate = scale * math.sqrt(math.log(arms) / arms)
-        return Plan(
-            AnytimePlayer(arms, single([first_rate])),
+        return Tuned(
+            State(kit.ArmSums.of(arms, kit.Schedule.anytime(first_rate))),
             parameters={"learning_rate": first_rate / math.sqrt(horizon)},
             bound=lambda rounds: (scale + 1 / scale) * np.sqrt(rounds * (arms * math.log(arms))),
         )

@@ -1,35 +1,33 @@
 """Playing one action for ever: all that a policy can do on a set of one point."""
 
-from typing import Any
-
 import numpy as np
 from jax import Array
 
-from jaxbandit.actions import ActionSet
-from jaxbandit.actions.frame import Frame
-from jaxbandit.numerics.pytree import pytree
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows, Tile
-from jaxbandit.protocols import Plan, Player
+from jaxbandit.actions import ActionSet, Body
+from jaxbandit.actions.frame import loss_frame
+from jaxbandit.inputs.fields import Floats
+from jaxbandit.protocols import SingleRunPolicy, Tuned
+from jaxbandit.pytrees import single
 
 
-@pytree
-class FixedPlayer(Player):
-    @property
-    def footprint(self) -> int:
-        return 1
+class Fixed(SingleRunPolicy):
+    """Its state is its action."""
 
-    def init(self, tile: Tile, now: Round) -> Any:
-        return ()
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
+        return only_action(actions)
 
-    def act(self, state: Any, now: Round) -> tuple[Rows, None]:
-        return now.tile.zeros(1), None
+    def act(self, state: Array, key: Array, round: Array) -> Array:
+        return state
 
-    def update(self, state: Any, memo: Any, loss: Array, now: Round) -> Any:
+    def update(self, state: Array, action: Array, loss: Array, round: Array) -> Array:
         return state
 
 
-def fixed_plan(played: ActionSet, is_best: bool) -> Plan:
-    action = played.minimise(np.zeros((1, played.dimension)))[0]
-    frame = Frame(action, np.zeros((len(action), 1)))
-    return Plan(FixedPlayer(), frame=frame, bound=np.zeros_like if is_best else None)
+def only_action(actions: ActionSet, action: Floats | None = None) -> Tuned:
+    """Always play this action. By default it is the set's only one, which has no regret."""
+    bound, frame = np.zeros_like if action is None else None, loss_frame(actions)
+    action = actions.minimise(np.zeros((1, actions.dimension)))[0] if action is None else action
+    if frame and isinstance(actions, Body):
+        return Tuned(single(frame.from_actions(action)), bound=bound, frame=frame, played_by=Fixed())
+    row = np.abs(actions.vertices - action).sum(axis=1).argmin()
+    return Tuned(np.int32(row), bound=bound, played_by=Fixed())

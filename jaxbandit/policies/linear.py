@@ -11,25 +11,22 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY
-from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
-from jaxbandit.actions import ActionSet, Body
-from jaxbandit.actions.frame import Frame
+from jaxbandit import kit
+from jaxbandit.actions import ActionSet
 from jaxbandit.design import Design, carried_to, default_design, given_design, uniform_design
 from jaxbandit.errors import InputError, TuningWarning
 from jaxbandit.inputs.code import Function
 from jaxbandit.inputs.fields import Floats, Matrix, Vector, component, words
-from jaxbandit.numerics.pytree import single
-from jaxbandit.policies.estimator import Estimator
-from jaxbandit.policies.fixed import fixed_plan
-from jaxbandit.policies.linear_player import LinearPlayer
-from jaxbandit.policies.tuning import ExponentialWeights, weights_bound
-from jaxbandit.protocols import Plan
-from jaxbandit.sampling.exploration import explorer_for
-from jaxbandit.sampling.measure import Measure
+from jaxbandit.kit.estimator import Estimator
+from jaxbandit.kit.tuning import ExponentialWeights, weights_bound
+from jaxbandit.policies.fixed import only_action
+from jaxbandit.protocols import Choice, Tuned
 
 MAX_RANK = 128
 
@@ -42,18 +39,18 @@ class OwnDesign:
     weights: Vector | None = None
 
 
-class Weighting(NamedTuple):
-    """A measure, and what the engine and the result need to know about it."""
-
-    measure: Measure
-    frame: Frame
-    design_points: Floats  # in the frame
-    refresh_interval: int = 128
-    parameters: Mapping[str, float] = {}
+class State(NamedTuple):
+    weights: kit.LinearWeights
+    # What the numbers that the weights draw stand for, where they are not rows of the action set:
+    # other rows, or (m, k) points of a body.
+    actions: Array | None = None
+    exploration: Any = None  # gamma
+    estimator: Estimator | None = None
+    was_singular: Any = np.float32(0)  # 1 once a singular Q_t has cut an estimate short
 
 
 @component
-class LinearWeights(ExponentialWeights):
+class LinearPolicy(ExponentialWeights):
     """What the linear policies share. Each says what it plays, how large that is, and how it is weighed."""
 
     _: KW_ONLY
@@ -71,12 +68,13 @@ class LinearWeights(ExponentialWeights):
         """C, the cost of not knowing the best action."""
 
     @abstractmethod
-    def _weighting(self, played: ActionSet, design: Design, rates: Floats) -> Weighting: ...
+    def _weights(self, actions: ActionSet, played: ActionSet, design: Design, rates: Floats) -> Tuned:
+        """The first two fields of the state, with their frame and parameters."""
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
         played, holds_best = self._played(actions)
         if played.affine_dimension == 0:
-            return fixed_plan(played, is_best=holds_best)
+            return only_action(actions, None if holds_best else played.vertices[0])
         # The affine dimension is known sooner.
         if (rank := played.affine_dimension) > MAX_RANK or (rank := played.rank) > MAX_RANK:
             raise InputError(f"the actions have rank {rank} or more, and the limit is {MAX_RANK}")
@@ -94,24 +92,37 @@ class LinearWeights(ExponentialWeights):
                 TuningWarning,
                 stacklevel=2,
             )
-        measure, frame, design_points, interval, parameters = self._weighting(played, design, rates)
-        explorer, costs = explorer_for(design, design_points), _round_costs(rates, explorations, design)
+        tuned, costs = self._weights(actions, played, design, rates), _round_costs(rates, explorations, design)
         proven = holds_best and not self.estimator and (rates * g <= explorations * (1 + 1e-9)).all()
-        placed = design.whitened.dual @ np.column_stack([frame.matrix, frame.offset])
-        arrays = map(single, (rates, explorations, design.weights @ design_points, np.linalg.pinv(placed).T))
-        estimator = Estimator.of(self.estimator, design.whitened) if self.estimator else None
-        count = 0 if isinstance(played, Body) else len(played.vertices)
-        return Plan(
-            LinearPlayer(measure, explorer, *arrays, estimator, rank),  # type: ignore[call-arg]
-            refresh_interval=interval,
-            frame=frame,
-            parameters={"learning_rate": rates[-1], "exploration": explorations[-1], "g": g, **parameters},
+        estimator = Estimator.of(self.estimator, actions.dimension) if self.estimator else None
+        return Tuned(
+            tuned.state._replace(exploration=kit.Schedule.of(explorations), estimator=estimator),
+            frame=tuned.frame,
+            parameters={"learning_rate": rates[-1], "exploration": explorations[-1], "g": g, **tuned.parameters},
             bound=weights_bound(complexity, rates, costs) if proven else None,
-            translate=partial(_in_user_coordinates, design, frame, count),
             review=self._warn_if_singular,
         )
 
-    def _warn_if_singular(self, plan: Plan, regret: Floats, diagnostics: Mapping[str, Floats]) -> None:
+    def act(self, state: State, key: Array, round: Array) -> Choice:
+        P = state.weights.softmax(round).mix(state.exploration.at(round))
+        drawn = P.draw(key)
+        action = drawn if state.actions is None else kit.pick(state.actions, drawn, axis=-1)
+        return Choice(action, (P, drawn), P, drawn)
+
+    def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Any) -> State:
+        P, drawn = memo
+        # A loss of zero has an estimate of zero, whatever Q_t is.
+        was_singular = jnp.where(P.solution(P.whitened(drawn)).is_singular & (loss != 0), 1, state.was_singular)
+        return state._replace(weights=state.weights.add(_estimate(state, P, drawn, loss, round)), was_singular=was_singular)
+
+    def diagnostics(self, state: State) -> Mapping[str, Array]:
+        return {"singular_share": state.was_singular}
+
+    def inspect(self, state: State, action: Array, loss: Array, round: Array, *, memo: Any) -> Mapping[str, Array]:
+        P, drawn = memo
+        return {"estimate": kit.product(_estimate(state, P, drawn, loss, round), P.whitening.dual)}
+
+    def _warn_if_singular(self, tuned: Tuned, regret: Floats, diagnostics: Mapping[str, Floats]) -> None:
         if affected := np.count_nonzero(diagnostics["singular_share"]):
             warnings.warn(
                 f"Q_t was singular in float32 in {affected:,} of {len(regret):,} "
@@ -130,6 +141,10 @@ class LinearWeights(ExponentialWeights):
         return given_design(played, self.design.points, self.design.weights)
 
 
+def _estimate(state: State, P: kit.LinearDistribution, drawn: Array, loss: Array, round: Array) -> Array:
+    return state.estimator(P, drawn, loss, round) if state.estimator else P.solve(drawn) * loss
+
+
 def _round_costs(rates: Floats, explorations: Floats, design: Design) -> Floats:
     """What each round adds to the bound: the variance of its estimate, and its exploration."""
     if len(explorations) == 1:
@@ -138,18 +153,3 @@ def _round_costs(rates: Floats, explorations: Floats, design: Design) -> Floats:
     with np.errstate(divide="ignore"):
         variance = np.minimum(design.rank / (1 - explorations), design.g / explorations)
     return (math.e - 2) * rates * variance + 2 * explorations
-
-
-def _in_user_coordinates(
-    design: Design, frame: Frame, count: int, shown: dict[str, Floats]
-) -> dict[str, Floats]:
-    """A trace's variables. `count` is the number of actions, where they are finitely many."""
-    basis, dual = design.whitened
-    exploration = shown.pop("exploration")[:, None]
-    shown |= {"Q": basis @ shown["Q"] @ basis.T, **{key: shown[key] @ dual for key in ("estimate", "theta")}}
-    if "particles" in shown:
-        shown["particles"] = frame.to_actions(shown["particles"])
-    elif "weights" in shown and design.indices is not None:
-        explored = np.bincount(design.indices, design.weights, count)
-        shown["probabilities"] = (1 - exploration) * shown.pop("weights")[:, :count] + exploration * explored
-    return shown

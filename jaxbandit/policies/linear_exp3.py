@@ -1,21 +1,21 @@
 """Exp3 for linear bandits: exponential weights on finitely many actions."""
 
-import functools
 import math
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
 import numpy as np
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Body, FiniteSet
 from jaxbandit.actions.base import once_per_set
-from jaxbandit.actions.frame import centred_frame
+from jaxbandit.actions.frame import centred_frame, loss_frame
 from jaxbandit.design import Design
 from jaxbandit.design.covering import cover
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Matrix, Positive, component, words
-from jaxbandit.policies.linear import LinearWeights, Weighting
-from jaxbandit.sampling.softmax import Softmax
+from jaxbandit.policies.linear import LinearPolicy, State
+from jaxbandit.protocols import Tuned
 
 
 @component
@@ -26,7 +26,7 @@ class Covering:
 
 
 @component
-class LinearExp3(LinearWeights):
+class LinearExp3(LinearPolicy):
     """Exp3 for linear bandits with Kiefer-Wolfowitz exploration (Lattimore and Szepesvári, chapter 27).
 
     On k actions of rank r, with the default tuning, expected regret is at most
@@ -63,8 +63,18 @@ class LinearExp3(LinearWeights):
     def _complexity(self, played: ActionSet, horizon: int) -> float:
         return math.log(len(played.vertices))
 
-    def _weighting(self, played: ActionSet, design: Design, rates: Floats) -> Weighting:
-        return _softmax_weighting(played, design)
+    def _weights(self, actions: ActionSet, played: ActionSet, design: Design, rates: Floats) -> Tuned:
+        weights = kit.FiniteWeights.of(actions, design, rates, played)
+        if played is actions:
+            return Tuned(State(weights))
+        if isinstance(actions, Body):
+            assert (frame := loss_frame(actions))
+            return Tuned(State(weights, kit.single(frame.from_actions(played.vertices).T)), frame=frame)
+        from scipy.spatial import KDTree  # a slow import
+
+        frame, points = centred_frame(actions)
+        rows = KDTree(points).query(frame.from_actions(played.vertices))[1]
+        return Tuned(State(weights, rows.astype(np.int32)))
 
 
 # The points of a sweep differ in their tuning alone, and share all of these.
@@ -78,9 +88,3 @@ def _vertex_set(body: Body) -> FiniteSet:
 @once_per_set
 def _cover_set(actions: ActionSet, resolution: float) -> FiniteSet:
     return FiniteSet(cover(actions, resolution))
-
-
-@functools.lru_cache(maxsize=1)
-def _softmax_weighting(played: ActionSet, design: Design) -> Weighting:
-    frame, points = centred_frame(played)
-    return Weighting(Softmax.on(points, frame, design.whitened), frame, points[design.indices])

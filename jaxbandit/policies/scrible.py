@@ -1,19 +1,20 @@
 """SCRiBLe: follow the leader under a self-concordant barrier, and explore its Dikin ellipsoid."""
 
 import math
-from functools import partial
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
+from jax import Array
 
 from jaxbandit.actions import ActionSet, Body, Cube, Facets, Membership
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import component
-from jaxbandit.numerics.pytree import single
-from jaxbandit.policies.barriers import BallBarrier, CubeBarrier, FacetBarrier
-from jaxbandit.policies.fixed import fixed_plan
-from jaxbandit.policies.leader import LeaderPlayer, to_user_coordinates
-from jaxbandit.policies.tuning import ConstantRate
-from jaxbandit.protocols import Plan
+from jaxbandit import kit
+from jaxbandit.kit.barriers import BallBarrier, Barrier, CubeBarrier, FacetBarrier, Probe
+from jaxbandit.kit.tuning import ConstantRate
+from jaxbandit.policies.fixed import only_action
+from jaxbandit.protocols import Choice, Tuned
 
 # Limits on eta m, the length of a round's step in the barrier's norm: for the default, and for any rate.
 DEFAULT_STEP = 0.25
@@ -22,6 +23,13 @@ MAX_STEP = 0.5
 NEWTON_TOLERANCE = 0.1
 # Facets times dimension: each run holds a matrix of this size.
 MAX_ENTRIES = 2**18
+
+
+class State(NamedTuple):
+    sums: kit.CompensatedSum  # L
+    barrier: Barrier
+    rate: Array
+    inverse: Array  # (m, d) takes a loss vector to the user's coordinates
 
 
 @component
@@ -38,11 +46,11 @@ class SCRiBLe(ConstantRate):
         rate_scale: instead of `learning_rate`, a multiple of the default.
     """
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
         if not isinstance(actions, Body):
             raise InputError(f"SCRiBLe plays a convex body, not {type(actions).__name__}: use LinearExp3")
         if (m := actions.affine_dimension) == 0:
-            return fixed_plan(actions, is_best=True)
+            return only_action(actions)
         if isinstance(shape := actions.chart.shape, Membership):
             raise InputError(
                 f"SCRiBLe needs a barrier, and this {type(actions).__name__} is known only by a membership "
@@ -56,7 +64,7 @@ class SCRiBLe(ConstantRate):
                 f"{MAX_STEP / m:.3g}: with longer steps its estimates can grow without bound"
             )
         parameters, error = {"learning_rate": rate, "barrier_parameter": nu}, 0.0
-        player: LeaderPlayer
+        barrier: Barrier = CubeBarrier() if isinstance(shape, Cube) else BallBarrier()
         if isinstance(shape, Facets):
             if nu * m > MAX_ENTRIES:
                 raise InputError(
@@ -64,18 +72,29 @@ class SCRiBLe(ConstantRate):
                     f"{MAX_ENTRIES:,}"
                 )
             steps, error = newton_steps(rate * m)
-            player, parameters["newton_steps"] = FacetBarrier.inside(shape, rate, steps), steps
-        else:
-            player = (CubeBarrier if isinstance(shape, Cube) else BallBarrier)(single(rate), m)
+            barrier, parameters["newton_steps"] = FacetBarrier.inside(shape, steps), steps
         step = rate * m / (1 - error)
         cost = (-step - math.log1p(-step)) / rate + error
-        return Plan(
-            player,
+        return Tuned(
+            State(kit.CompensatedSum.zeros(m), barrier, kit.single(rate), kit.single(actions.chart.inverse)),
             frame=actions.chart,
             parameters=parameters,
             bound=lambda rounds: nu * np.log(rounds) / rate + cost * rounds + 2,
-            translate=partial(to_user_coordinates, actions.chart),
         )
+
+    def act(self, state: State, key: Array, round: Array) -> Choice:
+        theta = state.rate * state.sums.value
+        axis, sign = kit.signed_index(key, len(theta))
+        leader, step, gain = state.barrier.probe(theta, axis)
+        return Choice(leader + sign * step, Probe(leader, step, len(theta) * sign * gain))
+
+    def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Probe) -> State:
+        sums = state.sums.add(memo.gain * loss)
+        return state._replace(sums=sums, barrier=state.barrier.follow(state.rate * sums.value))
+
+    def inspect(self, state: State, action: Array, loss: Array, round: Array, *, memo: Probe) -> Mapping[str, Array]:
+        estimate, theta = (kit.product(x, state.inverse) for x in (memo.gain * loss, state.rate * state.sums.value))
+        return {"mean_action": memo.leader, "estimate": estimate, "theta": theta}
 
 
 def newton_steps(step: float) -> tuple[int, float]:

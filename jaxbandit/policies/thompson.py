@@ -3,20 +3,23 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.inputs.fields import component
-from jaxbandit.numerics.beta import beta_log_odds
-from jaxbandit.numerics.categorical import least_index
-from jaxbandit.numerics.pytree import pytree, static
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows, Tile
-from jaxbandit.policies.tuning import count_arms
-from jaxbandit.protocols import Plan, Player, Policy
+from jaxbandit.kit.tuning import count_arms
+from jaxbandit.protocols import Choice, SingleRunPolicy
 
-COIN_SLOT = 0
+
+class Posterior(NamedTuple):
+    """One more than each arm's losses of 1, and of 0. They are integers: float32 stops counting at 2^24."""
+
+    alpha: Array
+    beta: Array
 
 
 @component
@@ -27,44 +30,17 @@ class ThompsonSampling(Policy):
     probability, and otherwise as 0 (Agrawal and Goyal, 2012). No bound is shown.
     """
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
-        return Plan(ThompsonPlayer(count_arms(self, actions)))
+    def init(self, actions: ActionSet, horizon: int) -> Posterior:
+        return Posterior(*np.ones((2, count_arms(self, actions)), np.int32))
 
+    def act(self, state: Posterior, key: Array, round: Array) -> Choice:
+        first, second = jax.random.split(key)
+        log_odds = kit.beta_log_odds(first, *state)
+        return Choice(kit.least_index(second, log_odds), log_odds)
 
-class Posterior(NamedTuple):
-    """One more than each arm's losses of 1, and of 0. They are integers: float32 stops counting at 2^24."""
+    def update(self, state: Posterior, arm: Array, loss: Array, round: Array, *, key: Array) -> Posterior:
+        lost = kit.coin(key, loss).astype(jnp.int32)
+        return Posterior(kit.add_at(state.alpha, arm, lost), kit.add_at(state.beta, arm, 1 - lost))
 
-    alpha: Rows
-    beta: Rows
-
-
-@pytree
-class ThompsonPlayer(Player):
-    arms: int = static()
-
-    @property
-    def footprint(self) -> int:
-        return 10 * self.arms
-
-    def init(self, tile: Tile, now: Round) -> Posterior:
-        ones = tile.zeros(self.arms).map(jnp.int32) + 1
-        return Posterior(ones, ones)
-
-    def act(self, state: Posterior, now: Round) -> tuple[Array, Array]:
-        arm = least_index(self._log_odds(state, now), now)
-        return arm, arm
-
-    def update(self, state: Posterior, arm: Array, loss: Array, now: Round) -> Posterior:
-        lost = now.tile.keep(now.policy_stream.coin(COIN_SLOT, loss).astype(jnp.int32))
-        return Posterior(
-            state.alpha.change_at(arm, jnp.add, lost), state.beta.change_at(arm, jnp.add, 1 - lost)
-        )
-
-    def inspect(self, state: Posterior, arm: Array, loss: Array, now: Round) -> Mapping[str, Array]:
-        draw = 1 / (1 + jnp.exp(-self._log_odds(state, now).array))
-        return {"alpha": state.alpha.array, "beta": state.beta.array, "draw": draw}
-
-    def _log_odds(self, state: Posterior, now: Round) -> Rows:
-        alpha, beta = (counts.map(jnp.float32) for counts in state)
-        normals = now.policy_stream.normals((2, self.arms), COIN_SLOT + 1)
-        return alpha.map(beta_log_odds, beta, *map(now.tile.rows, normals))
+    def inspect(self, state: Posterior, arm: Array, loss: Array, round: Array, *, memo: Array) -> Mapping[str, Array]:
+        return {**state._asdict(), "draw": jax.nn.sigmoid(memo)}

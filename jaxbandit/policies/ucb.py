@@ -11,13 +11,15 @@ from scipy.special import zeta
 from jaxbandit.actions import ActionSet
 from jaxbandit.actions.base import Indices
 from jaxbandit.inputs.fields import Floats, component
-from jaxbandit.numerics.categorical import least_index
-from jaxbandit.numerics.pytree import pytree, single, static
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows, Tile
-from jaxbandit.numerics.sums import CompensatedSum
-from jaxbandit.policies.tuning import Rate, count_arms
-from jaxbandit.protocols import Plan, Player, Policy
+from jaxbandit import kit
+from jaxbandit.kit.tuning import Rate, count_arms
+from jaxbandit.protocols import SingleRunPolicy, Tuned
+
+
+class State(NamedTuple):
+    losses: kit.CompensatedSum
+    pulls: Array  # integers: float32 stops counting at 2^24
+    confidence: Array
 
 
 @component
@@ -34,7 +36,7 @@ class UCB(Policy):
 
     confidence: Rate = 2.0
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
         arms, c = count_arms(self, actions), self.confidence
 
         def bound(rounds: Indices) -> Floats:
@@ -42,50 +44,24 @@ class UCB(Policy):
                 arms - 1
             )
 
-        return Plan(
-            UCBPlayer(single(c), arms),
+        return Tuned(
+            State(kit.CompensatedSum.zeros(arms), np.zeros(arms, np.int32), kit.single(c)),  # type: ignore[arg-type]
             parameters={"confidence": c},
             bound=bound if c > 1 else None,
             bound_needs_iid=True,
         )
 
+    def act(self, state: State, key: Array, round: Array) -> Array:
+        return kit.least_index(key, _lower_bounds(state, round))
 
-class State(NamedTuple):
-    losses: CompensatedSum
-    pulls: Rows  # integers: float32 stops counting at 2^24
+    def update(self, state: State, arm: Array, loss: Array, round: Array) -> State:
+        return State(state.losses.add_at(arm, loss), kit.add_at(state.pulls, arm, 1), state.confidence)
+
+    def inspect(self, state: State, arm: Array, loss: Array, round: Array) -> Mapping[str, Array]:
+        return {"pulls": state.pulls, "lower_bound": _lower_bounds(state, round)}
 
 
-@pytree
-class UCBPlayer(Player):
-    confidence: Array
-    arms: int = static()
-
-    @property
-    def footprint(self) -> int:
-        return 5 * self.arms
-
-    def init(self, tile: Tile, now: Round) -> State:
-        zeros = tile.zeros(self.arms)
-        return State(CompensatedSum.starting_at(zeros), zeros.map(jnp.int32))
-
-    def refresh(self, state: State, now: Round) -> State:
-        return State(state.losses.settle(), state.pulls)
-
-    def act(self, state: State, now: Round) -> tuple[Array, Array]:
-        arm = least_index(self._lower_bounds(state, now), now)
-        return arm, arm
-
-    def update(self, state: State, arm: Array, loss: Array, now: Round) -> State:
-        losses = state.losses.add_at(arm, now.tile.keep(loss))
-        return State(losses, state.pulls.change_at(arm, jnp.add, jnp.int32(1)))
-
-    def inspect(self, state: State, arm: Array, loss: Array, now: Round) -> Mapping[str, Array]:
-        return {"pulls": state.pulls.array, "lower_bound": self._lower_bounds(state, now).array}
-
-    def _lower_bounds(self, state: State, now: Round) -> Rows:
-        def lower_bound(total: Array, pulls: Array, width: Array) -> Array:
-            root = lax.rsqrt(jnp.maximum(pulls, 1).astype(jnp.float32))
-            return jnp.where(pulls > 0, (total * root - width) * root, -jnp.inf)
-
-        width = now.tile.keep(jnp.sqrt(self.confidence * jnp.log(now.number)))
-        return state.losses.value.map(lower_bound, state.pulls, width)
+def _lower_bounds(state: State, round: Array) -> Array:
+    width = jnp.sqrt(state.confidence * jnp.log(jnp.float32(round) + 1))
+    root = lax.rsqrt(jnp.float32(state.pulls))
+    return jnp.where(state.pulls > 0, (state.losses.value * root - width) * root, -jnp.inf)

@@ -1,0 +1,1 @@
+"""Comparators: the best action in hindsight, or the best sequence of them."""

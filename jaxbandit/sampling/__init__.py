@@ -1,1 +1,0 @@
-"""The weight measure, with density proportional to exp(-<theta, a>): a softmax, closed forms, particles."""

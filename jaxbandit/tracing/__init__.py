@@ -1,0 +1,1 @@
+"""Users' code, traced once: kept as it was, checked for purity, and guarded."""

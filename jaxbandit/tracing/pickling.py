@@ -1,0 +1,44 @@
+"""Send a jaxpr to a worker that has the same version of JAX, and none of the code that it was traced from."""
+
+import io
+import pickle
+import sys
+from functools import cache
+from typing import Any
+
+import numpy as np
+from jax.extend import core
+from jax.extend.random import threefry_prng_impl
+
+
+def pickled(jaxpr: core.ClosedJaxpr) -> bytes:
+    import cloudpickle  # comes with Dask
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, core.JaxprEqn):
+                parts = value.invars, value.outvars, value.primitive, value.params, value.effects
+                return core.new_jaxpr_eqn, parts  # without its traceback
+            if isinstance(value, core.Literal):
+                return core.Literal, (np.array(value.val, value.aval.dtype), value.aval)  # type: ignore[attr-defined]
+            # JAX looks these up by identity, so a copy would not do.
+            if isinstance(value, core.Primitive | type(threefry_prng_impl)):
+                if id(value) not in (homes := _homes(len(sys.modules))):
+                    raise pickle.PicklingError(f"it uses {value}, which no module names")
+                return getattr, homes[id(value)]
+            return super().reducer_override(value)
+
+    Pickler(file := io.BytesIO()).dump(jaxpr)
+    return file.getvalue()
+
+
+@cache
+def _homes(module_count: int) -> dict[int, tuple[Any, str]]:
+    """A module and a name for each primitive. It is found again once more modules have been imported."""
+    kinds = core.Primitive, type(threefry_prng_impl)
+    return {
+        id(value): (module, name)
+        for title, module in sorted(sys.modules.copy().items(), key=lambda pair: pair[0].startswith("jax."))
+        for name, value in list(getattr(module, "__dict__", {}).items())
+        if issubclass(type(value), kinds)
+    }
