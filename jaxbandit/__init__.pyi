@@ -1,3 +1,4 @@
+from . import kit as kit
 from . import plot as plot
 from .actions.affine import Affine as Affine
 from .actions.arms import Arms as Arms
@@ -21,7 +22,6 @@ from .adversaries.function import LossFunction as LossFunction
 from .adversaries.lower_bound import LowerBound as LowerBound
 from .adversaries.noisy import NoisyLinear as NoisyLinear
 from .adversaries.sequence import LossSequence as LossSequence
-from .adversaries.single_run import SingleRunAdversary as SingleRunAdversary
 from .adversaries.switching import Switching as Switching
 from .contract import ContractError as ContractError
 from .contract import check_adversary as check_adversary
@@ -32,6 +32,8 @@ from .design.choose import uniform_design as uniform_design
 from .design.covering import cover as cover
 from .design.device import design_stack as design_stack
 from .design.measure import Design as Design
+from .engine.learner import Learner as Learner
+from .engine.learner import bind as bind
 from .errors import InputError as InputError
 from .errors import SimulationError as SimulationError
 from .errors import TuningWarning as TuningWarning
@@ -39,6 +41,7 @@ from .inputs.table import Table as Table
 from .jobs.experiment import simulate as simulate
 from .jobs.options import Precision as Precision
 from .jobs.tracing import trace as trace
+from .kit.draws import sample as sample
 from .policies.auer import AuerExp3 as AuerExp3
 from .policies.auer import Exp3S as Exp3S
 from .policies.ball_ftrl import BallFTRL as BallFTRL
@@ -48,13 +51,16 @@ from .policies.exp3 import Exp3 as Exp3
 from .policies.exp3 import Exp3IX as Exp3IX
 from .policies.linear_exp3 import LinearExp3 as LinearExp3
 from .policies.scrible import SCRiBLe as SCRiBLe
-from .policies.single_run import SingleRunPolicy as SingleRunPolicy
 from .policies.thompson import ThompsonSampling as ThompsonSampling
 from .policies.tsallis import TsallisINF as TsallisINF
 from .policies.ucb import UCB as UCB
 from .policies.uniform import Uniform as Uniform
+from .protocols import Choice as Choice
+from .protocols import Game as Game
+from .protocols import SingleRunAdversary as SingleRunAdversary
+from .protocols import SingleRunPolicy as SingleRunPolicy
+from .protocols import Tuned as Tuned
 from .results.export import format_table as format_table
 from .results.export import save_table as save_table
 from .results.result import Result as Result
 from .results.result import load as load
-from .sampling.draws import sample as sample

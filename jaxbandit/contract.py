@@ -10,14 +10,16 @@ import xarray as xr
 
 from jaxbandit.actions import ActionSet, Arms, Body
 from jaxbandit.adversaries.sequence import LossSequence
-from jaxbandit.engine.loop import Match, Progress
-from jaxbandit.engine.programs import FIXED_ROUNDS
-from jaxbandit.errors import InputError, SimulationError, TuningWarning
+from jaxbandit.backends.batches import FlatStages
+from jaxbandit.backends.stack import Stack
+from jaxbandit.engine.learner import check_arguments
+from jaxbandit.engine.tiles import compiled, stages_for
+from jaxbandit.errors import SimulationError, TuningWarning
 from jaxbandit.inputs.limits import check_numbers
 from jaxbandit.jobs.experiment import Experiment
 from jaxbandit.jobs.tracing import trace_runs
 from jaxbandit.policies.uniform import Uniform
-from jaxbandit.protocols import Adversary, Policy
+from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
 
 RUNS = 16
 ROUNDING = 1e-3
@@ -29,15 +31,16 @@ class ContractError(AssertionError):
 
 
 def check_policy(
-    policy: Policy, actions: ActionSet, horizon: int = 256, *, accelerators: bool = True
+    policy: SingleRunPolicy, actions: ActionSet, horizon: int = 256, *, accelerators: bool = True
 ) -> None:
     """Play a few runs against a fixed sequence, and raise `ContractError` at the first rule that is broken.
 
     Every action must lie in the set, and no NaN may appear. A run must depend on its own number alone.
     Probabilities must sum to one, and a bound must hold. With `accelerators`, the rounds must be free of
     what makes a GPU wait: loops and branches that depend on data, and calls of a solver library.
+    A warning says what, if anything, keeps the policy off the native back end.
     """
-    _check_arguments(policy, Policy, actions, horizon)
+    _check_arguments(policy, SingleRunPolicy, actions, horizon)
     random = np.random.default_rng(0)
     losses = random.normal(size=actions.dimension) + random.normal(size=(horizon, actions.dimension))
     experiment, runs = _traced(policy, actions, LossSequence(losses, rescale=True), horizon, accelerators)
@@ -48,24 +51,24 @@ def check_policy(
         valid = chances.min() >= 0 and np.allclose(chances.sum(axis=-1), 1, atol=ROUNDING)
         _require(valid, "the probabilities were negative, or did not sum to one")
     cell = experiment.grid.distinct_cells[0]
-    if cell.plan.bound and not cell.plan.bound_needs_iid:
+    if cell.tuned.bound and not cell.tuned.bound_needs_iid:
         regret = runs["regret"].to_numpy() / cell.problem.game.scale
         least = regret.mean(axis=0) - STANDARD_ERRORS * regret.std(axis=0, ddof=1) / np.sqrt(RUNS)
-        broken = least > cell.plan.bound(runs["round"].to_numpy()) + ROUNDING
+        broken = least > cell.tuned.bound(runs["round"].to_numpy()) + ROUNDING
         _require(not broken.any(), f"mean regret was above the bound in round {broken.argmax() + 1}")
 
 
 def check_adversary(
-    adversary: Adversary, actions: ActionSet, horizon: int = 256, *, accelerators: bool = True
+    adversary: SingleRunAdversary, actions: ActionSet, horizon: int = 256, *, accelerators: bool = True
 ) -> None:
     """Let uniform play face it for a few runs, and raise `ContractError` at the first rule that is broken.
 
     Losses and their means must lie in the model, and the noise must have mean zero. Regret must be what
     the mean losses say. A run must depend on its own number alone. `accelerators` is as in `check_policy`.
     """
-    _check_arguments(adversary, Adversary, actions, horizon)
+    _check_arguments(adversary, SingleRunAdversary, actions, horizon)
     experiment, runs = _traced(Uniform(), actions, adversary, horizon, accelerators)
-    game = experiment.grid.distinct_cells[0].problem.game
+    problem = experiment.grid.distinct_cells[0].problem
     means, seen = runs["mean_losses"].to_numpy(), runs["loss"].to_numpy()
     low, high = actions.loss_range(means.reshape(-1, actions.dimension))
     floor = 0 if isinstance(actions, Arms) else -1
@@ -79,27 +82,26 @@ def check_adversary(
     weights = np.column_stack([np.ones(len(noise)), coordinates])
     # Few rounds cannot show a rare loss, so the spread is taken over all of them, with room for one more.
     errors = np.maximum(np.sqrt(noise**2 @ weights**2), noise.std() * np.linalg.norm(weights, axis=0)) + 1
-    allowed = STANDARD_ERRORS * errors * game.noisy + ROUNDING * np.abs(weights).sum(axis=0)
+    allowed = STANDARD_ERRORS * errors * problem.opponent.is_noisy + ROUNDING * np.abs(weights).sum(axis=0)
     _require((np.abs(noise @ weights) <= allowed).all(), "the losses seen were not centred on their means")
     regret = expected.sum(axis=1) - actions.lowest(means.sum(axis=1))
-    reported = runs["regret"].to_numpy()[:, -1] / game.scale
+    reported = runs["regret"].to_numpy()[:, -1] / problem.game.scale
     _require(
         not (abs(regret - reported) > ROUNDING * horizon / 16).any(), "regret did not match the mean losses"
     )
 
 
 def _check_arguments(checked: Any, kind: type, actions: ActionSet, horizon: int) -> None:
-    if not isinstance(checked, kind) or not isinstance(actions, ActionSet):
-        raise InputError(
-            f"give an instance of {kind.__name__} and an action set, not {checked!r} and {actions!r}"
-        )
-    if not isinstance(horizon, int | np.integer) or horizon < 1:
-        raise InputError(f"horizon must be a whole number of rounds, not {horizon!r}")
+    check_arguments(checked, kind, actions, horizon)
     check_numbers(8 * RUNS * int(horizon) * actions.dimension, "the check", "use a shorter horizon")
 
 
 def _traced(
-    policy: Policy, actions: ActionSet, adversary: Adversary, horizon: int, accelerators: bool
+    policy: SingleRunPolicy,
+    actions: ActionSet,
+    adversary: SingleRunAdversary,
+    horizon: int,
+    accelerators: bool,
 ) -> tuple[Experiment, xr.Dataset]:
     with warnings.catch_warnings(action="ignore", category=TuningWarning):
         experiment = Experiment(policy, actions, adversary, horizon, RUNS)  # type: ignore[arg-type]
@@ -109,6 +111,13 @@ def _traced(
         raise ContractError(str(error)) from None
     same = all(run["action"].equals(twin["action"]) for run, twin in zip(runs[1:], shifted, strict=False))
     _require(same, "a run changed when the runs beside it did")
+    cell = experiment.grid.distinct_cells[0]
+    if reason := compiled(Stack.of(experiment.group([cell], "cpu").matches[cell]), RUNS, "cpu").reason:
+        warnings.warn(
+            f"on a CPU this will run under plain vmap, several times slower: {reason}",
+            TuningWarning,
+            stacklevel=3,
+        )
     if accelerators:
         check_accelerator_program(experiment)
     return experiment, xr.concat(runs, "run")
@@ -117,13 +126,14 @@ def _traced(
 def check_accelerator_program(experiment: Experiment) -> None:
     """Lower the experiment's first policy for CUDA and TPU, and read the program."""
     cell = experiment.grid.distinct_cells[0]
-    match, interval = experiment.group([cell], "gpu").matches[cell], cell.plan.refresh_interval
+    match = experiment.group([cell], "gpu").matches[cell]
+    flat, shared = FlatStages(stages_for(match, "gpu"), Stack.of(match).shape), jax.tree.leaves(match)
 
-    @jax.jit
-    def stretch(match: Match, runs: Any, start: Any) -> Progress:
-        return match.play_fixed(match.start(runs), runs, start, start, max(FIXED_ROUNDS, interval), interval)
+    def one_run(shared: list[Any], run: Any, first: Any) -> list[Any]:
+        return flat.step([*shared, first, first], flat.start(shared, [run]))
 
-    arguments = match, np.arange(match.tile.width, dtype=np.uint32), np.int32(0)
+    stretch = jax.jit(jax.vmap(one_run, (None, 0, None)))
+    arguments = shared, np.arange(RUNS, dtype=np.uint32), np.int32(0)
     text = jax.export.export(stretch, platforms=["cuda", "tpu"])(*arguments).mlir_module()
     advice = "; pass accelerators=False if that does not matter"
     # Some primitives, such as the gamma sampler, show their loops only once they are lowered.

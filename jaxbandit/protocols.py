@@ -137,7 +137,9 @@ class SingleRunPolicy(ABC):
         """
         return {}
 
-    def inspect(self, state: Any, action: Array, loss: Array, round: Array, **named: Any) -> Mapping[str, Array]:
+    def inspect(
+        self, state: Any, action: Array, loss: Array, round: Array, **named: Any
+    ) -> Mapping[str, Array]:
         """Named arrays that a trace shows of a round. It takes what `update` takes."""
         return {}
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxbandit.actions.base import TOLERANCE, Flags
 from jaxbandit.actions.frame import Frame
 from jaxbandit.actions.shapes import Cube, Facets, Membership, Shape, UnitBall
-from jaxbandit.actions.span import RANK_TOLERANCE, Span, left_inverse
+from jaxbandit.actions.span import RANK_TOLERANCE, Span
 from jaxbandit.inputs.fields import Floats
 
 __all__ = ["Chart", "Cube", "Facets", "Membership", "Shape", "UnitBall"]
@@ -64,4 +64,3 @@ class Chart(Frame):
             dual = np.vstack([self.inverse - np.outer(self.inverse @ self.offset, constant), constant])
             return Span(np.column_stack([self.matrix, self.offset]), dual)
         return span.whiten(np.vstack([self.offset, self.matrix.T]))
-

@@ -5,10 +5,10 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from jaxbandit.actions import ActionSet, Arms
-from jaxbandit.kit.given import losses_or_rewards
-from jaxbandit.kit.scripts import ScriptedAdversary, TableScript
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Vector, component
+from jaxbandit.kit.given import losses_or_rewards
+from jaxbandit.kit.scripts import ScriptedAdversary, TableScript
 from jaxbandit.protocols import Game
 
 

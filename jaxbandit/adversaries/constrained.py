@@ -7,10 +7,10 @@ import numpy as np
 import pydantic
 
 from jaxbandit.actions import ActionSet, Arms
-from jaxbandit.kit.scripts import NEVER, PhasedScript, ScriptedAdversary
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Positive, Probability, component
 from jaxbandit.inputs.limits import check_numbers
+from jaxbandit.kit.scripts import NEVER, PhasedScript, ScriptedAdversary
 from jaxbandit.protocols import Game
 
 # The slowest growth gives about two thousand phases.

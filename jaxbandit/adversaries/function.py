@@ -65,10 +65,14 @@ class LossFunction(ScriptedAdversary):
             check_precision(given, horizon)
         shift, scale = fitted(actions, cast(Floats, sequence), are_rewards, self.rescale)
         check_cancellation(actions, sequence.largest / scale)
-        comparator = KnownTotals(actions, horizon, lambda rounds: (sequence.totals(rounds) - rounds[:, None] * shift) / scale)
-        ends = (np.broadcast_to(shift, (2, actions.dimension)) + [[0], [scale]] - at_zero) * sign
+        comparator = KnownTotals(
+            actions, horizon, lambda rounds: (sequence.totals(rounds) - rounds[:, None] * shift) / scale
+        )
+        ends = (np.broadcast_to(shift, (2, actions.dimension)) + np.array([[0], [scale]]) - at_zero) * sign
         is_arms = isinstance(actions, Arms)
-        readings = single(comparator.best_action) if is_arms else as_means(np.eye(actions.dimension), comparator)
+        readings = (
+            single(comparator.best_action) if is_arms else as_means(np.eye(actions.dimension), comparator)
+        )
         script = FunctionScript(single(ends), single(scale * sign), readings, traced, self.bernoulli)
         return Game(script, scale=scale, comparator=comparator)
 

@@ -22,7 +22,6 @@ from jaxbandit.actions import (
     LpBall,
     UnitBall,
 )
-from jaxbandit.actions.frame import loss_frame
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import NonNegative, component
 from jaxbandit.kit.arrays import product
@@ -96,7 +95,9 @@ class LowerBound(SingleRunAdversary):
         axes, gap, centre, depth, *_ = state
         signs = jax.random.rademacher(key, centre.shape, jnp.float32)
         origin, level = product(signs, axes.origins - centre) + depth, product(signs, centre) - depth
-        return state._replace(signs=signs, means=Means(gap * product(axes.slopes, signs), gap * origin, gap * level))
+        return state._replace(
+            signs=signs, means=Means(gap * product(axes.slopes, signs), gap * origin, gap * level)
+        )
 
     def mean(self, state: Any, round: Array) -> Means:
         if isinstance(state, HiddenSigns):

@@ -3,10 +3,10 @@
 from dataclasses import KW_ONLY
 
 from jaxbandit.actions import ActionSet
-from jaxbandit.kit.given import in_model, losses_or_rewards
-from jaxbandit.kit.scripts import ScriptedAdversary, TableScript
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Matrix, component
+from jaxbandit.kit.given import in_model, losses_or_rewards
+from jaxbandit.kit.scripts import ScriptedAdversary, TableScript
 from jaxbandit.protocols import Game
 
 

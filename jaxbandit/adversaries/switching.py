@@ -5,10 +5,10 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from jaxbandit.actions.base import ActionSet, Indices
-from jaxbandit.kit.given import check_coins, in_model, losses_or_rewards
-from jaxbandit.kit.scripts import NEVER, PhasedScript, ScriptedAdversary
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Count, Floats, Matrix, Vector, component
+from jaxbandit.kit.given import check_coins, in_model, losses_or_rewards
+from jaxbandit.kit.scripts import NEVER, PhasedScript, ScriptedAdversary
 from jaxbandit.protocols import Game
 
 

@@ -1,63 +1,59 @@
 """What the engine keeps besides regret, on request."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from jaxbandit.actions.base import ActionSet
-from jaxbandit.actions.frame import Frame, loss_span
-from jaxbandit.engine.loop import Match, Recorder, Turn
-from jaxbandit.engine.records import MARKS
-from jaxbandit.numerics.pytree import pytree, single, static
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows
-from jaxbandit.numerics.sums import CompensatedSum
-from jaxbandit.protocols import Means
+from jaxbandit.engine.match import Recorder, Turn
+from jaxbandit.kit.arrays import add_at
+from jaxbandit.kit.losses import Means
+from jaxbandit.kit.sums import CompensatedSum
+from jaxbandit.pytrees import pytree, static
 
-STRETCHES = 8
+# The horizon is cut into this many equal parts, each with a control variate of its own.
+CONTROLS = 8
 
 
 class Controls(NamedTuple):
     expected: CompensatedSum
-    sums: Rows  # one for each stretch
+    sums: Array  # (CONTROLS,)
     recent: Array  # the terms since the last refresh
-    usual: Means | None  # a moving average over about one stretch
+    usual: Means | None  # a moving average over about one part of the horizon
 
 
 @pytree
 class ControlVariates(Recorder):
-    """The summed expected excess, and the player's zero-mean terms summed over each stretch of rounds."""
+    """The summed expected excess, and the zero-mean terms of the policy's distribution."""
 
-    stretches_per_round: Array
-    steady: bool = static()  # whether the mean losses never change
+    parts_per_round: Array
+    size: int | None = static()  # of the mean loss vector; None if it never changes
 
-    def init(self, match: Match, opponent: Any, now: Round) -> Controls:
-        zeros = jnp.zeros(now.tile.width, jnp.float32)
-        usual = None if self.steady else match.opponent.means(opponent, now)
-        return Controls(CompensatedSum.starting_at(zeros), now.tile.zeros(STRETCHES), zeros, usual)
+    def start(self) -> Controls:
+        zero = jnp.float32(0)
+        usual = Means(jnp.zeros(self.size, jnp.float32), zero, zero) if self.size else None
+        return Controls(CompensatedSum.zeros(), jnp.zeros(CONTROLS, jnp.float32), zero, usual)
 
-    def observe(self, state: Controls, match: Match, turn: Turn, now: Round) -> Controls:
-        means, usual = match.opponent.means(turn.before.opponent, now), state.usual
+    def observe(self, state: Controls, turn: Turn) -> Controls:
+        means, usual, choice = turn.response.means._replace(chances=None), state.usual, turn.choice
         if usual is not None:
-            weight = jnp.maximum(self.stretches_per_round, 1 / (1 + now.index.astype(jnp.float32)))
-            usual = jax.tree.map(lambda old, new: old + jnp.minimum(weight, 1) * (new - old), usual, means)
-        given = turn.before.player, turn.memo, turn.loss, means, usual or means
-        excess, term = match.player.control_variate(*given, now)
+            weight = jnp.clip(self.parts_per_round, 1 / (1 + jnp.float32(turn.round)), 1)
+            usual = jax.tree.map(lambda old, new: old + weight * (new - old), usual, means)
+        drawn = choice.action if choice.drawn is None else choice.drawn
+        terms = choice.drawn_from.control_variate(drawn, turn.response.loss, means, usual or means)
+        excess, term = (jnp.where(turn.is_live, each, 0) for each in terms)
+        return Controls(state.expected.add(excess), state.sums, state.recent + term, usual)
+
+    def refreshed(self, state: Controls, round: Array) -> Controls:
+        part = jnp.clip((jnp.float32(round - 1) * self.parts_per_round).astype(jnp.int32), 0, CONTROLS - 1)
         return Controls(
-            state.expected.add(excess * now.live), state.sums, state.recent + term * now.live, usual
+            state.expected.settle(), add_at(state.sums, part, state.recent), jnp.float32(0), state.usual
         )
 
-    def settle(self, state: Controls, now: Round) -> Controls:
-        stretch = ((now.index - 1).astype(jnp.float32) * self.stretches_per_round).astype(jnp.int32)
-        sums = state.sums.change_at(jnp.clip(stretch, 0, STRETCHES - 1), jnp.add, state.recent)
-        return Controls(state.expected.settle(), sums, jnp.zeros_like(state.recent), state.usual)
-
     def report(self, state: Controls) -> Mapping[str, Array]:
-        return {"expected": state.expected.value, "controls": state.sums.array.at[-1].add(state.recent)}
+        return {"expected": state.expected.value, "controls": state.sums.at[-1].add(state.recent)}
 
 
 @pytree
@@ -66,66 +62,41 @@ class RealisedLosses(Recorder):
 
     dimension: int = static()
 
-    def init(self, match: Match, opponent: Any, now: Round) -> Any:
-        seen, vectors = jnp.zeros(now.tile.width, jnp.float32), now.tile.zeros(self.dimension)
-        return CompensatedSum.starting_at(seen), CompensatedSum.starting_at(vectors)
+    @property
+    def footprint(self) -> int:
+        return 4 * self.dimension
 
-    def observe(self, state: Any, match: Match, turn: Turn, now: Round) -> Any:
-        vector = match.opponent.realised(turn.before.opponent, turn.action, turn.loss, now)
-        return state[0].add(turn.loss * now.live), state[1].add(vector * now.live)
+    def start(self) -> Any:
+        return {"seen": CompensatedSum.zeros(), "vectors": CompensatedSum.zeros(self.dimension)}
 
-    def settle(self, state: Any, now: Round) -> Any:
-        return tuple(total.settle() for total in state)
+    def observe(self, state: Any, turn: Turn) -> Any:
+        news = {"seen": turn.response.loss, "vectors": turn.response.realised}
+        return {name: total.add(jnp.where(turn.is_live, news[name], 0)) for name, total in state.items()}  # type: ignore[arg-type]
+
+    def refreshed(self, state: Any, round: Array) -> Any:
+        return {name: total.settle() for name, total in state.items()}
 
     def report(self, state: Any) -> Mapping[str, Array]:
-        return {"seen": jnp.stack(state[0]), "vectors": jnp.stack([part.array for part in state[1]])}
+        return {name: jnp.stack([total.settled, total.pending]) for name, total in state.items()}
 
 
 @pytree
 class ActionCounts(Recorder):
-    """How often each block of runs played each action, between one mark and the next."""
+    """How often a run played each action, between one mark and the next."""
 
-    listing: "Listing | None"  # None for arms
-    runs: Array  # those with this number or a higher one are padding
-    count: int = static()
-    block: int = static()
+    shape: tuple[int, int] = static()  # (marks, actions)
 
-    def init(self, match: Match, opponent: Any, now: Round) -> Array:
-        return jnp.zeros((MARKS, self.count, now.tile.width // self.block), jnp.uint32)
+    @property
+    def footprint(self) -> int:
+        return self.shape[0] * self.shape[1] // 16  # a round touches little of it
 
-    def observe(self, state: Array, match: Match, turn: Turn, now: Round) -> Array:
-        index = turn.action if self.listing is None else self.listing.number(turn.action)
-        mark = jnp.sum(match.marks <= now.index, dtype=jnp.int32)
-        block = jnp.arange(now.tile.width, dtype=jnp.int32) // self.block
-        counted = ((now.runs < self.runs) & (now.live > 0)).astype(jnp.uint32)
-        place = now.tile.keep((mark * self.count + index) * state.shape[2] + block)
-        return state.ravel().at[place].add(counted, mode="promise_in_bounds").reshape(state.shape)
+    def start(self) -> Array:
+        return jnp.zeros(self.shape, jnp.int32)
+
+    def observe(self, state: Array, turn: Turn) -> Array:
+        place = turn.mark, turn.choice.action.astype(jnp.int32)
+        count = lax.dynamic_slice(state, place, (1, 1)) + jnp.int32(turn.is_live)
+        return lax.dynamic_update_slice(state, count, place)
 
     def report(self, state: Array) -> Mapping[str, Array]:
         return {"counts": state}
-
-
-@pytree
-class Listing:
-    """The points of a finite set, in coordinates that a player's frame maps into."""
-
-    matrix: Array  # (r, size)
-    points: Array  # (r, count)
-
-    @classmethod
-    def of(cls, actions: ActionSet, frame: Frame) -> Self:
-        # Whitened about their mean, or float32 could not tell apart points that lie far from the origin.
-        dual, m = loss_span(actions).dual, actions.affine_dimension
-        if m:
-            spread = (actions.vertices - actions.vertices.mean(axis=0)) @ dual.T
-            _, lengths, axes = np.linalg.svd(spread, full_matrices=False)
-            dual = np.pad((axes[:m] / lengths[:m, None]) @ dual, ((0, len(dual) - m), (0, 0)))
-        return cls(single(dual @ frame.matrix), single(dual @ (actions.vertices - frame.offset).T))
-
-    def number(self, action: Rows) -> Array:
-        """Which point each run played. Of equal points, it is the first."""
-        tile, played = action.tile, action.transform(self.matrix).array[:, None]
-        distances = tile.reduce(jnp.add, self.points[:, :, None], played, term=lambda a, b: (a - b) ** 2)
-        distances, numbers = tile.keep(distances), jnp.arange(len(distances), dtype=jnp.int32)[:, None]
-        farther = distances > tile.reduce(jnp.minimum, distances)[None]
-        return tile.reduce(jnp.minimum, tile.keep(jnp.where(farther, len(numbers), numbers)))

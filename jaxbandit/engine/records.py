@@ -1,31 +1,14 @@
-"""Which rounds are recorded, and what is kept of a tile. Nothing grows as runs x horizon."""
+"""Which rounds are recorded, and what is kept of a block of runs. Nothing grows as runs x horizon."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxbandit.actions.base import Indices
-from jaxbandit.engine.health import Health
-from jaxbandit.engine.loop import Match, Progress
 
 MARKS = 320
 MAX_PATHS = 64
 MAX_HORIZONS = 128
-
-
-class TileRecord(NamedTuple):
-    """The excess over the comparator for one tile, whose runs lie in blocks of equal size."""
-
-    final: Any  # (runs,) at the horizon
-    mean: Any  # (marks, blocks)
-    squares: Any  # (marks, blocks) summed squared deviations from the mean
-    paths: Any  # (marks, at most MAX_PATHS)
-    diagnostics: Mapping[str, Any]  # each (runs,)
-    recorded: Mapping[str, Any]  # what the recorders report, and the opponent's unscored totals
-    health: Health
 
 
 def recorded_rounds(*horizons: int) -> Indices:
@@ -43,21 +26,20 @@ def as_marks(rounds: Indices) -> np.ndarray:
     return np.pad(rounds, (0, MARKS - len(rounds)), constant_values=2**31 - 1).astype(np.int32)
 
 
-def summarise(match: Match, progress: Progress, last_mark: Array, counts: Array) -> TileRecord:
-    """Reduce a finished tile on its device. Only the first `counts[i]` runs of block i are not padding."""
-    state = progress.state
-    records = progress.records.reshape(MARKS, len(counts), -1)
-    real = (jnp.arange(records.shape[2], dtype=jnp.int32)[None] < counts[:, None])[None]
+def curves(records: Any, counts: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the summed squared deviations by mark and block, from (marks, blocks, runs) records.
+
+    Only the first `counts[i]` runs of block i are not padding. The work stays on the records' device.
+    """
+    sizes = np.float32(counts)[None]
+    is_real = np.float32(np.arange(records.shape[2]) < sizes[..., None])
     # Measured from the first run, so that float32 sums keep a spread that is small beside the mean.
-    deviations = jnp.where(real, records - records[..., :1], 0.0)
-    shift = deviations.sum(axis=2) / counts[None].astype(jnp.float32)
-    squares = jnp.where(real, (deviations - shift[..., None]) ** 2, 0.0).sum(axis=2)
-    final = progress.records[last_mark]
-    recorded = {}
-    if (unscored := match.opponent.unscored(state.opponent)) is not None:
-        recorded["unscored"] = unscored
-    for recorder, own in zip(match.recorders, state.recorders, strict=True):
-        recorded.update(recorder.report(own))
-    paths, diagnostics = progress.records[:, :MAX_PATHS], match.player.diagnostics(state.player)
-    health = Health.of(match, state, progress.records, match.marks, last_mark)
-    return TileRecord(final, records[..., 0] + shift, squares, paths, diagnostics, recorded, health)
+    deviations = records - records[..., :1]
+    if not is_real.all():
+        deviations = records.__array_namespace__().where(is_real > 0, deviations, 0)
+    shift = deviations.sum(axis=2) / sizes
+    deviations -= shift[..., None]
+    deviations *= deviations
+    return np.asarray(records[..., 0] + shift), np.asarray(
+        (deviations if is_real.all() else deviations * is_real).sum(axis=2)
+    )

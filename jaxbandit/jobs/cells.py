@@ -14,7 +14,9 @@ import pydantic
 
 from jaxbandit.actions import ActionSet
 from jaxbandit.actions.centroid import centroid
-from jaxbandit.actions.frame import Frame
+from jaxbandit.engine.centring import draws_have_their_mean
+from jaxbandit.engine.learner import Learner, tune, tuning
+from jaxbandit.engine.opponent import Opponent, face
 from jaxbandit.engine.records import MAX_HORIZONS, recorded_rounds
 from jaxbandit.errors import InputError, TuningWarning
 from jaxbandit.inputs.columns import check_order
@@ -22,7 +24,8 @@ from jaxbandit.inputs.fields import Count, Floats, component
 from jaxbandit.jobs.rebuilding import changed
 from jaxbandit.jobs.sweep import MAX_CELLS, Axis, parameters_of
 from jaxbandit.policies.uniform import UniformOnAverage
-from jaxbandit.protocols import Adversary, Game, Opponent, Plan, Policy
+from jaxbandit.protocols import Game, SingleRunAdversary, SingleRunPolicy, Tuned
+from jaxbandit.regret.comparators import Comparator
 
 # Round numbers are 32-bit on the device.
 MAX_HORIZON = 2 * 10**9
@@ -35,7 +38,7 @@ class Problem:
     """An action set, an adversary that has been checked against it, and a horizon."""
 
     actions: ActionSet
-    adversary: Adversary
+    adversary: SingleRunAdversary
     horizon: Count | None = None
     instance: pydantic.NonNegativeInt = 0
 
@@ -49,13 +52,34 @@ class Problem:
         return horizon
 
     @functools.cached_property
-    def game(self) -> Game:
+    def _faced(self) -> tuple[Opponent, Game]:
         check_order(self.actions, self.adversary)
-        return self.adversary.prepare(self.actions, self.rounds)
+        return face(self.adversary, self.actions, self.rounds)
+
+    @property
+    def opponent(self) -> Opponent:
+        return self._faced[0]
+
+    @property
+    def game(self) -> Game:
+        return self._faced[1]
+
+    @property
+    def comparator(self) -> Comparator:
+        return self.game.comparator or Comparator()
 
     @functools.cached_property
-    def opponent(self) -> Callable[[Frame | None], Opponent]:
-        return functools.cache(self.game.opponent)
+    def admits_bounds(self) -> bool:
+        """Bounds need losses that ignore the actions played, and have the means that they claim."""
+        if self.opponent.is_oblivious and not draws_have_their_mean(self.opponent, self.rounds):
+            warnings.warn(
+                f"the draws of {type(self.adversary).__name__} do not average to its `mean`. Regret is "
+                "measured with `mean`, so no bound applies, and none is shown",
+                TuningWarning,
+                stacklevel=2,
+            )
+            return False
+        return self.opponent.is_oblivious
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +88,10 @@ class Cell:
     point: Point  # the first at which it is needed; it serves all that differ only on other policies' axes
     label: str
     problem: Problem
-    plan: Plan
-    refinements: int = 0  # how many times the plan's review has replaced it
+    learner: Learner
+    tuned: Tuned
+    policy: SingleRunPolicy  # with the values of its sweep
+    refinements: int = 0  # how many times the policy's review has asked for a finer tuning
 
 
 class Grid:
@@ -73,8 +99,8 @@ class Grid:
 
     def __init__(
         self,
-        policies: Mapping[str, Policy],
-        make: Callable[..., tuple[ActionSet, Adversary]],
+        policies: Mapping[str, SingleRunPolicy],
+        make: Callable[..., tuple[ActionSet, SingleRunAdversary]],
         horizon: int | None,
         axes: list[Axis],
     ) -> None:
@@ -110,12 +136,14 @@ class Grid:
         def chosen(point: Point) -> Mapping[str, float]:
             problem = self.problems[point]
             with warnings.catch_warnings(action="ignore", category=TuningWarning):
-                tuned = policy.prepare(problem.actions, problem.rounds).parameters if swept else {}
+                tuned = tuning(policy, problem.actions, problem.rounds).parameters if swept else {}
             return {key: tuned[key] for key in swept if key in tuned}
 
         return self._at_each_point(None, chosen)
 
-    def _at_each_point(self, policy: Policy | None, make: Callable[[Point], Any]) -> dict[Point, Any]:
+    def _at_each_point(
+        self, policy: SingleRunPolicy | None, make: Callable[[Point], Any]
+    ) -> dict[Point, Any]:
         """Call `make` once for each setting of the axes that bear on the problem, or on this policy."""
         own, make = parameters_of(policy) if policy else [], functools.cache(make)
         bears = [axis.owner != "policies" or axis.name in own for axis in self.axes]
@@ -128,7 +156,7 @@ class Grid:
             if axis.owner == owner and (member is None or axis.name in parameters_of(member))
         }
 
-    def _place(self, point: Point, policy: Policy | None) -> str:
+    def _place(self, point: Point, policy: SingleRunPolicy | None) -> str:
         own = self._settings(point, "policies", policy) if policy else {}
         pairs = zip(self.axes, point, strict=True)
         shown = [f"{a.name} = {a.labels[at]}" for a, at in pairs if a.owner != "policies" or a.name in own]
@@ -144,7 +172,7 @@ class Grid:
             problem.game  # noqa: B018
         return problem
 
-    def _tuned(self, name: str, policy: Policy) -> dict[Point, Cell]:
+    def _tuned(self, name: str, policy: SingleRunPolicy) -> dict[Point, Cell]:
         """A policy's cells. However many of them warn of their tuning, the user hears of it once."""
         doubts: list[str] = []
 
@@ -164,17 +192,17 @@ class Grid:
             warnings.warn(doubts[0] + others, TuningWarning, stacklevel=2)
         return cells
 
-    def _cell(self, name: str | None, policy: Policy, point: Point) -> Cell:
+    def _cell(self, name: str | None, policy: SingleRunPolicy, point: Point) -> Cell:
         problem = self.problems[point]
         label = (f"policy {name!r}" if name else "uniform play") + self._place(point, policy)
         with _prefixed(label):
-            tuned = changed(policy, self._settings(point, "policies", policy) if name else {})
-            return Cell(name, point, label, problem, tuned.prepare(problem.actions, problem.rounds))
+            swept = changed(policy, self._settings(point, "policies", policy) if name else {})
+            return Cell(name, point, label, problem, *tune(swept, problem.actions, problem.rounds), swept)
 
     def _uniform_play(self, point: Point) -> Floats | Cell:
         problem = self.problems[point]
         centre = centroid(problem.actions)
-        exact = None if centre is None else problem.game.fixed_regret(centre, self.rounds_of(problem))
+        exact = None if centre is None else problem.comparator.fixed_regret(centre, self.rounds_of(problem))
         try:
             return self._cell(None, UniformOnAverage(), point) if exact is None else exact
         except InputError:  # a body with too many facets to sample, whose vertices can still be played

@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
+from jaxbandit.backends.devices import available_devices
 from jaxbandit.errors import InputError
 from jaxbandit.jobs.provenance import versions
 from jaxbandit.jobs.tasks import Task
 from jaxbandit.jobs.workers import Hardware, Job, Report, T, Threads, as_finished, host
-from jaxbandit.numerics.compiling import available_devices
 
 # Dask spends milliseconds on each of its tasks, so short tiles travel together, up to this much work.
 BATCH_WORK = 2**30

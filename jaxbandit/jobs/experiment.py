@@ -13,6 +13,8 @@ import numpy as np
 import pydantic
 
 from jaxbandit.actions import ActionSet
+from jaxbandit.backends.batches import Backend
+from jaxbandit.backends.devices import refuse_fork
 from jaxbandit.engine.records import MAX_PATHS
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.code import Function
@@ -26,8 +28,7 @@ from jaxbandit.jobs.sweep import Axis, resolve
 from jaxbandit.jobs.tasks import Group, footprint_of
 from jaxbandit.jobs.tiling import Tiling, accelerator_tiling, choose_tiling
 from jaxbandit.jobs.workers import workers_for
-from jaxbandit.numerics.compiling import refuse_fork
-from jaxbandit.protocols import Adversary, Policy
+from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
 from jaxbandit.results.result import Result
 from jaxbandit.store.manifest import fingerprint
 
@@ -40,10 +41,10 @@ UNIFORM_RUNS = 64
 PATHS_IN_ALL = 1024
 TYPICAL_MEMORY = 16 * 2**30  # of an accelerator
 
-Policies = Policy | Sequence[Policy] | Mapping[str, Policy]
+Policies = SingleRunPolicy | Sequence[SingleRunPolicy] | Mapping[str, SingleRunPolicy]
 
 
-def _by_name(policies: Any) -> dict[str, Policy]:
+def _by_name(policies: Any) -> dict[str, SingleRunPolicy]:
     """Name unnamed policies after their kinds, numbered where a kind comes more than once."""
     if not isinstance(policies, Mapping):
         listed = list(policies) if isinstance(policies, list | tuple) else [policies]
@@ -54,7 +55,7 @@ def _by_name(policies: Any) -> dict[str, Policy]:
     if not policies:
         raise InputError("give at least one policy")
     for name, policy in policies.items():
-        if not isinstance(policy, Policy):
+        if not isinstance(policy, SingleRunPolicy):
             raise InputError(f"{policy!r} is not a policy, such as Exp3() or LinearExp3()")
         if not isinstance(name, str) or not name or "\0" in name:
             raise InputError(f"a policy's name must be text, not empty and free of NULs, but one is {name!r}")
@@ -69,9 +70,9 @@ def _named(name: str, table: dict[str, Any]) -> dict[str, Any]:
 class Experiment:
     """Everything that decides a result. Making one checks it and tunes its policies; `run` does the work."""
 
-    policies: Annotated[dict[str, Policy], pydantic.PlainValidator(_by_name)]
+    policies: Annotated[dict[str, SingleRunPolicy], pydantic.PlainValidator(_by_name)]
     actions: ActionSet | None = None
-    adversary: Adversary | None = None
+    adversary: SingleRunAdversary | None = None
     horizon: Count | None = None
     runs: Count | Precision = 1024
     seed: Seed = 0
@@ -82,6 +83,7 @@ class Experiment:
     record: Extras = ()
     switches: Natural | None = None
     control_variates: bool = False
+    backend: Backend = "auto"
 
     def __post_init__(self) -> None:
         if (runs := self.most_runs) > MAX_RUNS:
@@ -128,7 +130,9 @@ class Experiment:
     def switching_advantages(self) -> dict[Problem, float]:
         problems = dict.fromkeys(self.grid.problems.values())
         return (
-            {} if self.switches is None else {p: p.game.switching_advantage(self.switches) for p in problems}
+            {}
+            if self.switches is None
+            else {p: p.comparator.switching_advantage(self.switches) for p in problems}
         )
 
     @cached_property
@@ -171,13 +175,15 @@ class Experiment:
         """Cells of one shape, ready for a device of this kind."""
         first, runs = cells[0], self.runs_of(cells[0])
         if tiling is None:
-            tiling = choose_tiling(len(cells), runs, first.problem.rounds, footprint := footprint_of(first))
+            tiling = choose_tiling(
+                len(cells), runs, first.problem.rounds, footprint := footprint_of(first, self.recording)
+            )
             if platform != "cpu":
                 tiling = accelerator_tiling(
                     tiling.block, len(cells), runs, footprint, platform, TYPICAL_MEMORY, 1
                 )
         rounds = self.grid.rounds_of(first.problem)
-        return Group(cells, runs, tiling, rounds, self.seed, self.recording, self.paths)
+        return Group(cells, runs, tiling, rounds, self.seed, self.recording, self.paths, self.backend)
 
     def run(
         self,
@@ -194,13 +200,13 @@ class Experiment:
 def simulate(
     policies: Policies,
     actions: ActionSet | None = None,
-    adversary: Adversary | None = None,
+    adversary: SingleRunAdversary | None = None,
     horizon: int | None = None,
     runs: int | Precision = 1024,
     seed: int = 0,
     *,
     sweep: Mapping[str, Any] | None = None,
-    problem: Callable[..., tuple[ActionSet, Adversary]] | None = None,
+    problem: Callable[..., tuple[ActionSet, SingleRunAdversary]] | None = None,
     instances: int | None = None,
     record: Extra | Sequence[Extra] = (),
     switches: int | None = None,
@@ -209,6 +215,7 @@ def simulate(
     shard: tuple[int, int] | str | None = None,
     client: Any = None,
     device: str | None = None,
+    backend: Backend = "auto",
     progress: bool = True,
 ) -> Result:
     """Play each policy against the adversary `runs` times over, and measure its regret.
@@ -234,6 +241,7 @@ def simulate(
             all the shares have stored so far, and is marked as partial until that is everything.
         client: a `dask.distributed.Client`, whose workers play the tiles.
         device: "cpu", "gpu" or "tpu", to insist on that kind. All its local devices are used.
+        backend: "vmap" plays the same code under plain `jit(vmap(...))`, and not on the fastest back end.
         progress: whether work that takes more than a moment reports on standard error.
 
     Raises:
@@ -248,6 +256,11 @@ def simulate(
     """
     refuse_fork()
     study: dict[str, Any] = {"sweep": sweep, "problem": problem, "instances": instances}
-    study |= {"record": record, "switches": switches, "control_variates": control_variates}
+    study |= {
+        "record": record,
+        "switches": switches,
+        "control_variates": control_variates,
+        "backend": backend,
+    }
     experiment = Experiment(policies, actions, adversary, horizon, runs, seed, **study)  # type: ignore[arg-type]
     return experiment.run(progress, out=out, shard=shard, client=client, device=device)

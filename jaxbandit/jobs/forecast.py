@@ -7,7 +7,7 @@ from collections import Counter
 from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING, Any
 
-from jaxbandit.engine.recorders import STRETCHES
+from jaxbandit.engine.recorders import CONTROLS
 from jaxbandit.jobs.options import action_count
 from jaxbandit.jobs.stages import open_job
 from jaxbandit.jobs.tasks import Group, Task, footprint_of, table_bytes
@@ -39,8 +39,10 @@ def forecast(experiment: "Experiment", workers: Workers, out: Any, shard: Any) -
     for group, task in trials.items():
         ((_, seconds),) = workers.map(tile_seconds, [(None, task)], lambda _: None, lambda: False)
         total, longest, cells = total + tiles[group] * seconds, max(longest, seconds), list(group.matches)
-        width = task.tiling.tile.width * task.tiling.cells
-        memory = table_bytes(cells) + width * run_bytes(footprint_of(cells[0]), task.tiling.platform)
+        width = task.tiling.width * task.tiling.cells
+        memory = table_bytes(cells) + width * run_bytes(
+            footprint_of(cells[0], experiment.recording), task.tiling.platform
+        )
         numbers = (f"{number:,}" for number in (task.rounds[-1], tiles[group], width))
         rows.append(
             (printable(cells[0].name or "uniform play"), *numbers, size_text(memory), _duration(seconds))
@@ -85,7 +87,7 @@ def _output_bytes(job: "Job") -> tuple[int, int]:
     by_round = len(manifest.rounds) * (3 + min(manifest.paths, experiment.most_runs) + actions)
     stored = 0
     for sheet in manifest.sheets:
-        per_run = 1 + 2 * realised + (1 + STRETCHES) * controlled + 3 * sheet.has_review
+        per_run = 1 + 2 * realised + (1 + CONTROLS) * controlled + 3 * sheet.has_review
         curves = -(-sheet.runs // sheet.block) * (2 + actions) + min(manifest.paths, sheet.runs)
         stored += 4 * (sheet.runs * per_run + curves * len(sheet.hindsight))
     return 8 * len(experiment.policies) * len(experiment.grid.points) * (by_run + by_round), stored

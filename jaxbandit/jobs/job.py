@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from jaxbandit.actions.frame import loss_frame
+from jaxbandit.engine.learner import tune
 from jaxbandit.errors import InputError, SimulationError, TuningWarning
 from jaxbandit.jobs import provenance
 from jaxbandit.jobs.cells import Cell
@@ -62,7 +64,14 @@ class Job:
         arrays = [self._digests.digest(_halves(self.cells[number])) for number in numbers]
         blocks = [(block.start, block.stop) for block in task.blocks]
         tile = fingerprint(
-            [[sheet.key for sheet in sheets], arrays, blocks, task.tiling, provenance.versions()]
+            [
+                [sheet.key for sheet in sheets],
+                arrays,
+                blocks,
+                task.tiling,
+                task.backend,
+                provenance.versions(),
+            ]
         )
         return f"{sheets[0].cell}-{task.blocks[0].start}-{tile[:32]}.bin"
 
@@ -78,22 +87,27 @@ class Job:
 
     def work(self, wanted: Wanted) -> int:
         cells = ((self.cells[number], sum(map(len, blocks))) for number, blocks in wanted.items())
-        return sum(runs * cell.problem.rounds * footprint_of(cell) for cell, runs in cells)
+        return sum(
+            runs * cell.problem.rounds * footprint_of(cell, self.experiment.recording) for cell, runs in cells
+        )
 
     def review(self, number: int) -> Verdict:
-        """Ask a cell's plan whether its runs are sound, and make ready the finer plan if there is one."""
+        """Ask a cell's policy whether its runs are sound, and make ready the finer tuning if there is one."""
         cell, tally = self.cells[number], self.ledger.tallies[number]
-        assert cell.plan.review
+        assert cell.tuned.review
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
-                finer = cell.plan.review(cell.plan, tally.outcome.final, tally.outcome.diagnostics)
+                finer = cell.tuned.review(cell.tuned, tally.outcome.final, tally.outcome.diagnostics)
             except SimulationError as error:
                 return Verdict(None, str(error), [])
         if finer:
-            self.cells[number] = cell = replace(cell, plan=finer, refinements=cell.refinements + 1)
+            learner, _ = tune(cell.policy, cell.problem.actions, cell.problem.rounds, finer)
+            self.cells[number] = cell = replace(
+                cell, learner=learner, tuned=finer, refinements=cell.refinements + 1
+            )
             self.groups[number] = self._group([cell], tally.sheet.block, 1, None)
         return Verdict(
-            self._of_plan(cell) if finer else None, None, [str(warning.message) for warning in caught or ()]
+            self._of_tuning(cell) if finer else None, None, [str(warning.message) for warning in caught or ()]
         )
 
     def _manifest(self) -> Manifest:
@@ -107,7 +121,9 @@ class Job:
         tiles = {key: tile for old in same for key, tile in old.tiles.items()}
         for cells in by_shape(grid.distinct_cells):
             first, runs = cells[0], experiment.runs_of(cells[0])
-            block, _, batch, _ = choose_tiling(len(cells), runs, first.problem.rounds, footprint_of(first))
+            block, _, batch, _ = choose_tiling(
+                len(cells), runs, first.problem.rounds, footprint_of(first, experiment.recording)
+            )
             if old := before.get(names[first]):
                 self._kept_widths.append((first, old.block * old.batch, block * batch))
                 block, batch = old.block, old.batch
@@ -155,7 +171,11 @@ class Job:
         return {cell: fingerprint([shared, rows[cell.name], cell.point])[:24] for cell in cells}
 
     def _group(self, cells: list[Cell], block: int, batch: int, tile: list[int] | None) -> Group:
-        platform, footprint, tables = self.hardware.platform, footprint_of(cells[0]), table_bytes(cells)
+        platform, footprint, tables = (
+            self.hardware.platform,
+            footprint_of(cells[0], self.experiment.recording),
+            table_bytes(cells),
+        )
         if (least := tables + block * run_bytes(footprint, platform)) > self.hardware.memory:
             raise InputError(
                 f"{cells[0].label} needs about {size_text(least)} for its arrays and one block of "
@@ -174,7 +194,7 @@ class Job:
     def _sheet(self, key: str, cell: Cell, block: int, batch: int, turn: int) -> Sheet:
         experiment, problem = self.experiment, cell.problem
         if problem not in self._hindsight:
-            self._hindsight[problem] = problem.game.hindsight_regret(experiment.grid.rounds_of(problem))
+            self._hindsight[problem] = problem.comparator.hindsight_regret(experiment.grid.rounds_of(problem))
         return Sheet(
             key=key,
             name=cell.name,
@@ -188,7 +208,7 @@ class Job:
             hindsight=self._hindsight[problem],
             switching_advantage=experiment.switching_advantages.get(problem, 0.0),
             behaviour=self._behaviour(cell) if self._is_stored else None,
-            **self._of_plan(cell),
+            **self._of_tuning(cell),
         )
 
     def _behaviour(self, cell: Cell) -> Behaviour | None:
@@ -197,24 +217,24 @@ class Job:
                 self._has_code[id(part)] = provenance.has_code(provenance.describe(part))
             return self._has_code.get(id(part), False)
 
-        player, opponent = _halves(cell)
+        learner, opponent = _halves(cell)
         in_policy = cell.name in self._policies_with_code or has_code(cell.problem.actions)
-        halves = [player] * in_policy + [opponent] * has_code(cell.problem.adversary)
-        return self._digests.behaviour(halves, cell.plan.frame) if halves else None
+        halves = [learner] * in_policy + [opponent] * has_code(cell.problem.adversary)
+        return self._digests.behaviour(halves, loss_frame(cell.problem.actions)) if halves else None
 
-    def _of_plan(self, cell: Cell) -> dict[str, Any]:
-        plan, game, switches = cell.plan, cell.problem.game, self.experiment.switches
-        covered = game.oblivious and (game.iid or not plan.bound_needs_iid)
-        proven = plan.switching_bound if covered else None
+    def _of_tuning(self, cell: Cell) -> dict[str, Any]:
+        tuned, game, switches = cell.tuned, cell.problem.game, self.experiment.switches
+        covered = tuned.bound and (game.iid or not tuned.bound_needs_iid) and cell.problem.admits_bounds
+        proven = tuned.switching_bound if covered else None
         return {
-            "parameters": dict(plan.parameters),
-            "bound": plan.bound(self.experiment.grid.rounds_of(cell.problem))
-            if plan.bound and covered
+            "parameters": dict(tuned.parameters),
+            "bound": tuned.bound(self.experiment.grid.rounds_of(cell.problem))
+            if tuned.bound and covered
             else None,
             "switching_bound": proven(switches) if proven and switches is not None else math.nan,
-            "has_review": plan.review is not None,
+            "has_review": tuned.review is not None,
         }
 
 
 def _halves(cell: Cell) -> tuple[Any, Any]:
-    return cell.plan.player, cell.problem.opponent(cell.plan.frame)
+    return cell.learner, cell.problem.opponent

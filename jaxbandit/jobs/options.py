@@ -2,21 +2,21 @@
 
 from typing import Annotated, Literal, NamedTuple
 
-import numpy as np
 import pydantic
 
 from jaxbandit.actions import Arms, Body
-from jaxbandit.engine.loop import Recorder
-from jaxbandit.engine.recorders import STRETCHES, ActionCounts, ControlVariates, Listing, RealisedLosses
+from jaxbandit.actions.frame import loss_frame
+from jaxbandit.engine.match import Recorder
+from jaxbandit.engine.recorders import CONTROLS, ActionCounts, ControlVariates, RealisedLosses
 from jaxbandit.engine.records import MARKS
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Count, Positive, component
 from jaxbandit.inputs.limits import check_numbers
 from jaxbandit.jobs.cells import Cell, Problem
-from jaxbandit.numerics.pytree import single
+from jaxbandit.pytrees import single
 
 MAX_COUNTED_ACTIONS = 1024
-# A block's counts between two marks are 32-bit.
+# A block's counts between two marks are stored in 32 bits.
 MAX_COUNTED_HORIZON = 2 * 10**8
 
 Extra = Literal["realised_regret", "action_shares"]
@@ -56,17 +56,20 @@ class Recording(NamedTuple):
         shares = cells * min(MARKS, problem.rounds) * count
         check_numbers(shares, f"recording the shares of {count:,} actions in {cells:,} cells")
 
-    def recorders(self, cell: Cell, runs: int, block: int) -> tuple[Recorder, ...]:
-        problem, frame, recorders = cell.problem, cell.plan.frame, list[Recorder]()
+    def recorders(self, cell: Cell) -> tuple[Recorder, ...]:
+        problem, recorders = cell.problem, list[Recorder]()
         if cell.name is None:
             return ()
-        if self.control_variates and cell.plan.player.has_control_variate:
-            recorders.append(ControlVariates(single(STRETCHES / problem.rounds), problem.game.iid))
-        if "realised_regret" in self.extras and problem.game.noisy:
+        drawn_from, frame = cell.learner.methods["act"].output.drawn_from, loss_frame(problem.actions)
+        if self.control_variates and drawn_from and drawn_from.has_control_variate:
+            size = problem.actions.dimension if frame is None else frame.matrix.shape[1]
+            recorders.append(
+                ControlVariates(single(CONTROLS / problem.rounds), None if problem.game.iid else size)
+            )
+        if "realised_regret" in self.extras and problem.opponent.is_noisy:
             recorders.append(RealisedLosses(max(problem.actions.rank, 1)))
         if "action_shares" in self.extras:
-            listing = Listing.of(problem.actions, frame) if frame else None
-            recorders.append(ActionCounts(listing, np.uint32(runs), action_count(problem), block))  # type: ignore[arg-type]
+            recorders.append(ActionCounts((MARKS, action_count(problem))))
         return tuple(recorders)
 
 

@@ -9,15 +9,15 @@ import numpy as np
 from jaxbandit.actions import ActionSet
 from jaxbandit.errors import InputError
 from jaxbandit.jobs.rebuilding import changed
-from jaxbandit.protocols import Adversary
+from jaxbandit.protocols import SingleRunAdversary
 
 Settings = Mapping[str, Any]
-Pair = tuple[ActionSet, Adversary]
+Pair = tuple[ActionSet, SingleRunAdversary]
 
 
 def problem_maker(
     actions: ActionSet | None,
-    adversary: Adversary | None,
+    adversary: SingleRunAdversary | None,
     function: Callable[..., Any] | None,
     seed: int,
     instances: int | None,
@@ -53,7 +53,7 @@ def _called(function: Callable[..., Any], arguments: Settings) -> Pair:
     except TypeError as error:
         raise InputError(f"problem: {error}; sweep it, or give it a default") from None
     match made := function(**arguments):
-        case (ActionSet() as actions, Adversary() as adversary):
+        case (ActionSet() as actions, SingleRunAdversary() as adversary):
             return actions, adversary
     kinds = [type(part).__name__ for part in made] if isinstance(made, tuple | list) else type(made).__name__
     raise InputError(f"problem must return an action set and an adversary, in that order, not {kinds}")

@@ -18,7 +18,7 @@ import numpy as np
 
 from jaxbandit.design import Design
 from jaxbandit.jobs.source import is_installed, names_read, source_of
-from jaxbandit.protocols import Adversary, Policy
+from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
 from jaxbandit.store.manifest import fingerprint
 
 # Larger arrays are described by their shape and a digest.
@@ -82,7 +82,7 @@ class _Reader:
         if callable(value) and hasattr(value, "__wrapped__"):  # such as by `jax.jit`
             return self.describe(value.__wrapped__)
         if (
-            isinstance(value, Policy | Adversary)
+            isinstance(value, SingleRunPolicy | SingleRunAdversary)
             or dataclasses.is_dataclass(value)
             or self._is_users(type(value))
         ):
@@ -164,7 +164,7 @@ class _Reader:
 
 
 def _is_component(code: Any) -> bool:
-    return not isinstance(code, type) or issubclass(code, Policy | Adversary)
+    return not isinstance(code, type) or issubclass(code, SingleRunPolicy | SingleRunAdversary)
 
 
 def has_code(description: Any) -> bool:

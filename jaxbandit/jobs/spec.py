@@ -14,7 +14,7 @@ from jaxbandit.inputs.code import imported
 from jaxbandit.inputs.files import paths_relative_to, read_text
 from jaxbandit.inputs.messages import unknown
 from jaxbandit.jobs.experiment import Experiment
-from jaxbandit.protocols import Adversary, Policy
+from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
 
 Table = dict[str, Any]
 
@@ -26,7 +26,7 @@ def read_spec(path: Path, **changes: Any) -> Experiment:
     """The spec's experiment, with `changes` to its keys. Errors name the file and the table."""
     with _opened(path) as spec:
         spec |= changes
-        for key, base in ("actions", ActionSet), ("adversary", Adversary):
+        for key, base in ("actions", ActionSet), ("adversary", SingleRunAdversary):
             if key in spec or "problem" not in spec:
                 spec[key] = _build(spec.get(key), f"[{key}]", base)
         sweep = spec.get("sweep")
@@ -69,14 +69,14 @@ def _opened(path: Path) -> Iterator[Table]:
         yield spec
 
 
-def _build_policies(tables: Any) -> dict[str, Policy]:
+def _build_policies(tables: Any) -> dict[str, SingleRunPolicy]:
     if not tables:
         raise InputError("there is no [[policies]] table")
-    policies: dict[str, Policy] = {}
+    policies: dict[str, SingleRunPolicy] = {}
     for number, table in enumerate(tables if isinstance(tables, list) else [tables], start=1):
         place = f"[[policies]] number {number}"
         name = table.pop("name", None) if isinstance(table, dict) else None
-        policy = _build(table, place, Policy)
+        policy = _build(table, place, SingleRunPolicy)
         name = type(policy).__name__ if name is None else name
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"{place}: name must be text in quotes, not {name!r}")
@@ -115,7 +115,7 @@ def _build(table: Any, place: str, *bases: type) -> Any:
 
 def _with_kinds_built(value: Any, place: str) -> Any:
     if isinstance(value, dict) and "kind" in value:
-        return _build(value, place, ActionSet, Adversary, Policy)
+        return _build(value, place, ActionSet, SingleRunAdversary, SingleRunPolicy)
     if isinstance(value, dict):
         return {key: _with_kinds_built(item, place) for key, item in value.items()}
     return [_with_kinds_built(item, place) for item in value] if isinstance(value, list) else value

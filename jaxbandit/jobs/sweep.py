@@ -15,7 +15,7 @@ from jaxbandit.actions import ActionSet
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.arrays import claimed_shape
 from jaxbandit.inputs.messages import unknown
-from jaxbandit.protocols import Adversary, Policy
+from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
 
 MAX_CELLS = 2**14
 # The result's own dimensions and variables, and the columns of its summary.
@@ -36,7 +36,7 @@ class Axis(NamedTuple):
 
 
 def parameters_of(owner: Any) -> list[str]:
-    if not isinstance(owner, Policy | ActionSet | Adversary):
+    if not isinstance(owner, SingleRunPolicy | ActionSet | SingleRunAdversary):
         return named_parameters(owner)
     if dataclasses.is_dataclass(owner):
         return [field.name for field in dataclasses.fields(owner) if field.init]

@@ -1,11 +1,11 @@
 """Cells of one shape form a group. A task plays one tile of a group, and gives a piece for each block."""
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
@@ -13,15 +13,16 @@ import numpy as np
 from jaxbandit.actions import ActionSet, Arms
 from jaxbandit.actions.base import Indices
 from jaxbandit.actions.frame import loss_span
-from jaxbandit.engine.loop import Match
-from jaxbandit.engine.programs import play_tile
-from jaxbandit.engine.records import TileRecord, as_marks
-from jaxbandit.engine.stack import Stack, shape_of, varying_leaves
+from jaxbandit.backends.batches import Backend
+from jaxbandit.backends.stack import Stack, shape_of, varying_leaves
+from jaxbandit.engine.loop import Outcome
+from jaxbandit.engine.match import Match, streams
+from jaxbandit.engine.records import as_marks, curves
+from jaxbandit.engine.tiles import explain, play_tile
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.jobs.cells import Cell
 from jaxbandit.jobs.options import Recording
 from jaxbandit.jobs.tiling import Tiling
-from jaxbandit.numerics.random import stream_keys
 from jaxbandit.store.tally import Piece
 from jaxbandit.store.writing import Checkpoint
 
@@ -33,7 +34,7 @@ class Played(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """All that a worker needs. It holds no plan and no problem, only their device halves."""
+    """All that a worker needs. It holds no policy and no adversary, only what they were traced to."""
 
     stack: Stack
     actions: Sequence[ActionSet]  # one for each match that is not padding
@@ -41,8 +42,8 @@ class Task:
     blocks: Sequence[range]
     tiling: Tiling
     rounds: Indices
-    interval: int
     paths: int
+    backend: Backend
     checkpoint: Checkpoint | None = None
     # A thread or a worker does not inherit this setting, under which users' code was traced.
     is_x64: bool = field(default_factory=lambda: jax.enable_x64.value)
@@ -50,7 +51,7 @@ class Task:
     @property
     def work(self) -> int:
         """About how many numbers each round works on."""
-        return len(self.actions) * sum(map(len, self.blocks)) * self.stack.footprint
+        return len(self.actions) * sum(map(len, self.blocks)) * self.stack.trees[0].footprint
 
     def play(self, device: Any, report: Callable[[int], None]) -> Played:
         """`report` hears of the work done."""
@@ -58,46 +59,60 @@ class Task:
             return self._play(device, report)
 
     def _play(self, device: Any, report: Callable[[int], None]) -> Played:
-        stack, blocks = _placed(self.stack, device), _padded(self.blocks, self.tiling.blocks)
-        checkpoint, work = self.checkpoint, self.work
+        tiling, checkpoint, work = self.tiling, self.checkpoint, self.work
+        # A short block is padded with the runs that follow it.
+        firsts = np.uint32([block.start for block in _padded(self.blocks, tiling.blocks)])
+        runs = (firsts[:, None] + np.arange(tiling.block, dtype=np.uint32)).ravel()
         try:
-            records = play_tile(
-                stack, blocks, self.rounds, self.interval, lambda done: report(done * work), checkpoint
+            where = tiling.platform, device, self.backend
+            outcomes, backend = play_tile(
+                self.stack, runs, *where, lambda done: report(done * work), checkpoint
             )
         finally:
             if checkpoint:
                 checkpoint.wait()
-        for record, label in zip(records, self.labels, strict=False):
-            for position, runs in enumerate(self.blocks):
-                record.health.check(label, runs, position * self.tiling.block)
+        is_real = (np.arange(tiling.block) < np.array([len(block) for block in self.blocks])[:, None]).ravel()
+        for match, outcome, label in zip(self.stack.trees, outcomes, self.labels, strict=False):
+            if (failed := np.flatnonzero(np.asarray(outcome.has_failed)[: len(is_real)] & is_real)).size:
+                raise explain(match, label, runs[failed[0]], *where)
         pieces = [
-            [
-                self._piece(record, actions, position, device.device_kind)
-                for position in range(len(self.blocks))
-            ]
-            for record, actions in zip(records, self.actions, strict=False)
+            list(self._pieces(outcome, actions, device.device_kind, backend))
+            for outcome, actions in zip(outcomes, self.actions, strict=False)
         ]
         return Played(pieces, bool(checkpoint and checkpoint.used))
 
-    def _piece(self, record: TileRecord, actions: ActionSet, position: int, device: str) -> Piece:
-        runs, first, marks = self.blocks[position], position * self.tiling.block, len(self.rounds)
-        place, shown = slice(first, first + len(runs)), min(len(runs), max(0, self.paths - runs.start))
-        extras = {name: values[..., place] for name, values in record.recorded.items() if name != "counts"}
-        final, paths = record.final[place], record.paths[:marks, first : first + shown]
-        mean, squares = record.mean[:marks, position], record.squares[:marks, position]
-        if "unscored" in extras:
-            best = _lowest(actions, extras.pop("unscored"))
-            final = final - best
-            extras |= {"expected": extras["expected"] - best} if "expected" in extras else {}
-            mean, squares, paths = (np.full_like(curve, np.nan) for curve in (mean, squares, paths))
-        if "vectors" in extras:
-            seen, vectors = (extras.pop(name).sum(axis=0, dtype=np.float64) for name in ("seen", "vectors"))
-            extras["realised"] = seen - _lowest(actions, vectors)
-        counts = record.recorded["counts"][:marks, :, position] if "counts" in record.recorded else None
-        diagnostics = {name: values[place] for name, values in record.diagnostics.items()}
-        return jax.tree.map(
-            _own, Piece(runs.start, device, final, mean, squares, paths, diagnostics, extras, counts)
+    def _pieces(self, outcome: Outcome, actions: ActionSet, device: str, backend: str) -> Iterator[Piece]:
+        marks, size, count = len(self.rounds), self.tiling.block, len(self.blocks)
+        records = outcome.records[:marks, : count * size]
+        means, squares = curves(records.reshape(marks, count, size), list(map(len, self.blocks)))
+        finals, paths, diagnostics, recorded = jax.device_get(
+            (records[-1], records[:, : self.paths], *outcome[2:])
         )
+        for position, runs in enumerate(self.blocks):
+            place, shown = (
+                slice(position * size, position * size + len(runs)),
+                min(len(runs), max(0, self.paths - runs.start)),
+            )
+            extras = {name: values[..., place] for name, values in recorded.items()}
+            final, curve = (
+                finals[place],
+                (means[:, position], squares[:, position], paths[:, place][:, :shown]),
+            )
+            if "unscored" in extras:
+                best = _lowest(actions, extras.pop("unscored"))
+                final = final - best
+                extras |= {"expected": extras["expected"] - best} if "expected" in extras else {}
+                curve = tuple(np.full_like(each, np.nan) for each in curve)  # type: ignore[assignment]
+            if "vectors" in extras:
+                seen, vectors = (
+                    extras.pop(name).sum(axis=0, dtype=np.float64) for name in ("seen", "vectors")
+                )
+                extras["realised"] = seen - _lowest(actions, vectors)
+            counts = (
+                _by_first_of_equals(actions, extras.pop("counts")[:marks]) if "counts" in extras else None
+            )
+            own = {name: values[place] for name, values in diagnostics.items()}
+            yield jax.tree.map(_own, Piece(runs.start, device, final, *curve, own, extras, counts, backend))
 
 
 class Group:
@@ -112,21 +127,24 @@ class Group:
         seed: int,
         recording: Recording,
         paths: int,
+        backend: Backend = "auto",
     ) -> None:
         self.runs, self.tiling, self.rounds, self.paths = runs, tiling, rounds, paths
-        marks = as_marks(rounds)
+        self.backend, marks = backend, (as_marks(rounds), np.int32(len(rounds) - 1))
         self.matches = {
             cell: Match(
-                cell.plan.player,
-                cell.problem.opponent(cell.plan.frame),
-                recording.recorders(cell, runs, tiling.block),
-                stream_keys(seed, cell.problem.instance),
-                marks,
-                tiling.tile,
+                cell.learner,
+                cell.problem.opponent,
+                recording.recorders(cell),
+                streams(seed, cell.problem.instance),
+                *marks,
             )
             for cell in cells
         }
-        self._varying = varying_leaves(list(self.matches.values()))
+
+    @functools.cached_property
+    def _varying(self) -> tuple[bool, ...]:
+        return varying_leaves(list(self.matches.values()))
 
     def tasks(self, wanted: Mapping[Cell, Sequence[range]]) -> Iterator[tuple[Sequence[Cell], Task]]:
         """Tiles that play the wanted blocks of each cell, in increasing order, and the cells in each."""
@@ -138,32 +156,44 @@ class Group:
         for together, members in wanting.items():
             for cells in _batched(members, self.tiling.cells):
                 if cells not in stacks:
-                    matches = _padded([self.matches[cell] for cell in cells], self.tiling.cells)
-                    stacks[cells] = Stack.of(matches, self._varying)
-                actions, interval = [cell.problem.actions for cell in cells], cells[0].plan.refresh_interval
-                played = actions, [cell.label for cell in cells], together
-                yield cells, Task(stacks[cells], *played, self.tiling, self.rounds, interval, self.paths)
+                    matches = [self.matches[cell] for cell in cells]
+                    stacks[cells] = Stack(_padded(matches, self.tiling.cells), self._varying)
+                played = [cell.problem.actions for cell in cells], [cell.label for cell in cells], together
+                yield cells, Task(stacks[cells], *played, self.tiling, self.rounds, self.paths, self.backend)
 
 
 def by_shape(cells: Iterable[Cell]) -> list[list[Cell]]:
     groups: dict[Hashable, list[Cell]] = defaultdict(list)
     for cell in cells:
-        plan, problem = cell.plan, cell.problem
-        shape = shape_of((plan.player, problem.opponent(plan.frame))), problem.actions.dimension
-        groups[
-            cell.name, problem.rounds, plan.refresh_interval, problem.game.noisy, problem.game.iid, shape
-        ].append(cell)
+        learner, problem = cell.learner, cell.problem
+        shape = shape_of((learner, problem.opponent)), problem.actions.dimension
+        groups[cell.name, problem.rounds, int(learner.interval), problem.game.iid, shape].append(cell)
     return list(groups.values())
 
 
-def footprint_of(cell: Cell) -> int:
-    return cell.plan.player.footprint + cell.problem.opponent(cell.plan.frame).footprint
+def footprint_of(cell: Cell, recording: Recording) -> int:
+    return Match(cell.learner, cell.problem.opponent, recording.recorders(cell), None, None, None).footprint
 
 
 def table_bytes(cells: Iterable[Cell]) -> int:
     """The size of the cells' own arrays on a device, such as their losses and points."""
-    halves = [(cell.plan.player, cell.problem.opponent(cell.plan.frame)) for cell in cells]
-    return sum({id(leaf): getattr(leaf, "nbytes", 4) for leaf in jax.tree.leaves(halves)}.values())
+    leaves = jax.tree.leaves([(cell.learner, cell.problem.opponent) for cell in cells])
+    return sum({id(leaf): leaf.nbytes for leaf in leaves}.values())
+
+
+def first_of_equals(actions: ActionSet) -> Indices:
+    """For each action, the number of the first that is equal to it."""
+    if isinstance(actions, Arms):
+        return np.arange(actions.k)
+    _, firsts, kinds = np.unique(actions.vertices, axis=0, return_index=True, return_inverse=True)
+    return firsts[kinds.ravel()]
+
+
+def _by_first_of_equals(actions: ActionSet, counts: np.ndarray) -> np.ndarray:
+    """(marks, actions) from (marks, actions, runs)."""
+    merged = np.zeros(counts.shape[:2], np.uint32)
+    np.add.at(merged.T, first_of_equals(actions), counts.sum(axis=2, dtype=np.uint32).T)
+    return merged
 
 
 def _lowest(actions: ActionSet, totals: Floats) -> Floats:
@@ -175,17 +205,6 @@ def _lowest(actions: ActionSet, totals: Floats) -> Floats:
 def _own(leaf: Any) -> Any:
     """A slice would keep its whole tile's arrays alive."""
     return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
-
-
-_copies: WeakKeyDictionary[Stack, dict[Any, Stack]] = WeakKeyDictionary()
-
-
-def _placed(stack: Stack, device: Any) -> Stack:
-    """Many tiles share a stack, whose tables should reach each device once."""
-    copies = _copies.setdefault(stack, {})
-    if device not in copies:
-        copies[device] = jax.device_put(stack, device)
-    return copies[device]
 
 
 def _padded(items: Sequence[Any], size: int) -> list[Any]:

@@ -3,18 +3,16 @@
 import math
 from typing import NamedTuple
 
-from jaxbandit.engine.programs import FIXED_ROUNDS
 from jaxbandit.engine.records import MARKS
-from jaxbandit.numerics.rows import Tile
+from jaxbandit.engine.tiles import FIXED_ROUNDS
 
 LANES = 16  # float32 numbers in a cache line, and in the widest CPU register
-# Numbers that a tile works on at a time: within a core's own cache, or enough to fill an accelerator.
-CPU_NUMBERS = 3 * 2**15
+# Numbers that a tile works on at a time: enough to repay a task's start, or to fill an accelerator.
+CPU_NUMBERS = 2**17
 ACCELERATOR_NUMBERS = 2**29
 MAX_CPU_WIDTH = 1024
 MAX_ACCELERATOR_WIDTH = 2**18
-# Narrower tiles can be shared more widely, but are slower: scripts/benchmark_blocks.py measures how much.
-CHEAP_WIDTH = 512  # costs up to 40%, for the simplest policies
+CHEAP_WIDTH = 512  # narrower tiles can be shared more widely, but each has its own cost in Python
 FEW_TILES = 6  # a job has this many if they are cheap, so that two or three workers get equal shares
 # A long job has one tile for each LONG_WORK, or half a minute, and up to MANY_TILES even if they are dear.
 LONG_WORK = 2**38
@@ -32,14 +30,13 @@ class Tiling(NamedTuple):
     platform: str
 
     @property
-    def tile(self) -> Tile:
-        return Tile(self.block * self.blocks, self.platform)
+    def width(self) -> int:
+        return self.block * self.blocks
 
 
 def choose_tiling(cells: int, runs: int, horizon: int, footprint: int) -> Tiling:
     """The CPU's tiling for `cells` cells of one shape, whose runs each work on `footprint` numbers."""
-    # Narrow tiles starve matrix products and pay each loop's start-up more often, even if they fit in cache.
-    narrowest = LANES * (4 if footprint <= CPU_NUMBERS // 8 else 2 if footprint <= 64 * CPU_NUMBERS else 1)
+    narrowest = LANES * (2 if footprint <= 256 and runs > LANES else 1)  # light rounds fill two registers
     widest, total = min(MAX_CPU_WIDTH, max(narrowest, CPU_NUMBERS // footprint)), cells * runs
     cheap = total // min(CHEAP_WIDTH, widest // 2)
     long = min(max(MANY_TILES, cheap), math.ceil(total * horizon * (footprint + ROUND_WORK) / LONG_WORK))
@@ -50,12 +47,7 @@ def choose_tiling(cells: int, runs: int, horizon: int, footprint: int) -> Tiling
     if runs < 16 * widest:
         # Few tiles are made equal, and even in number, so that little is padding and two cores share them.
         block = _equal_share(runs, widest, 2 if cells == 1 else 1)
-    # XLA vectorises short loops so badly that 16 runs take as long as 32, and for light work longer than 64.
-    block = max(
-        LANES * math.ceil(block / LANES), narrowest if footprint <= 256 else min(narrowest, 2 * LANES)
-    )
-    # Rows whose length is a multiple of 2 KiB all compete for the same few cache sets.
-    block += LANES * (block % 512 == 0)
+    block = narrowest * math.ceil(block / narrowest)
     return Tiling(block, 1, _equal_share(cells, max(1, widest // block), 2), "cpu")
 
 

@@ -1,9 +1,6 @@
 """One run, round by round."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
@@ -12,19 +9,20 @@ import numpy as np
 import xarray as xr
 from jax import Array, lax
 
-from jaxbandit.actions import ActionSet, Body
-from jaxbandit.actions.frame import Frame
-from jaxbandit.adversaries.shared import SharedGame
-from jaxbandit.engine.health import Health
-from jaxbandit.engine.loop import Match, States
-from jaxbandit.engine.recorders import Listing
+from jaxbandit.actions import ActionSet, Arms, Body
+from jaxbandit.actions.frame import loss_frame
+from jaxbandit.backends.batches import Stages, run_once
+from jaxbandit.backends.devices import available_devices, refuse_fork
+from jaxbandit.engine.faults import has_nan
+from jaxbandit.engine.match import UPDATE, Match, State
+from jaxbandit.engine.tiles import explain
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.jobs.cells import Cell
 from jaxbandit.jobs.experiment import MAX_RUNS, Experiment
-from jaxbandit.numerics.compiling import available_devices, compile_for, refuse_fork
-from jaxbandit.numerics.rows import Rows, Tile
-from jaxbandit.protocols import Adversary, Policy
+from jaxbandit.jobs.tasks import first_of_equals
+from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
+from jaxbandit.regret.comparators import KnownTotals
 
 MAX_NUMBERS = 2**27
 _DIMENSIONS = {
@@ -37,14 +35,14 @@ _DIMENSIONS = {
 
 
 def trace(
-    policy: Policy,
+    policy: SingleRunPolicy,
     actions: ActionSet,
-    adversary: Adversary,
+    adversary: SingleRunAdversary,
     horizon: int | None = None,
     run: int = 0,
     seed: int = 0,
 ) -> xr.Dataset:
-    """Play one run, with the random numbers that it has in `simulate`, and keep every round.
+    """Play one of `simulate`'s runs again, and keep every round.
 
     Returns:
         By `round`, from 1: the `action`, the `loss` seen, the adversary's `mean_losses` and the `regret` so
@@ -58,7 +56,7 @@ def trace(
         [0.5, 0.5]
     """
     refuse_fork()
-    if not isinstance(policy, Policy):
+    if not isinstance(policy, SingleRunPolicy):
         raise InputError(f"a trace follows one policy, such as Exp3(), not {policy!r}")
     if isinstance(run, bool) or not isinstance(run, int | np.integer) or not 0 <= run < MAX_RUNS:
         raise InputError(f"run must be a whole number from 0 to {MAX_RUNS - 1:,}, not {run!r}")
@@ -68,89 +66,90 @@ def trace(
 
 def trace_runs(experiment: Experiment, numbers: Sequence[int]) -> list[xr.Dataset]:
     """Trace these runs of the experiment's first policy, side by side."""
-    cell, platform = experiment.grid.distinct_cells[0], available_devices()[0].platform
-    frame, actions, horizon = cell.plan.frame, cell.problem.actions, cell.problem.rounds
-    match = replace(experiment.group([cell], platform).matches[cell], tile=Tile(len(numbers), platform))
-    listing = Listing.of(actions, frame) if frame and not isinstance(actions, Body) else None
-    interval, runs = cell.plan.refresh_interval, np.array(numbers, np.uint32)
-    play, last = compile_for(platform, _play, (4,)), np.int32(horizon - 1)
-    own, shown = play.eval_shape(match, listing, runs, (np.zeros(1, np.int32), last), interval)[0]
-    if (size := horizon * len(runs) * _numbers_a_round(own | shown, actions.dimension, frame)) > MAX_NUMBERS:
+    cell, device = experiment.grid.distinct_cells[0], available_devices()[0]
+    match, horizon = experiment.group([cell], device.platform).matches[cell], cell.problem.rounds
+    stages = Stages(_play, options=(-(-horizon // (interval := int(cell.learner.interval))), interval))
+    shapes = jax.eval_shape(lambda match: _play(match, jnp.uint32(0), 1, 1), match)[:2]
+    each = sum(leaf.size for leaf in jax.tree.leaves(shapes)) + 2 * cell.problem.actions.dimension
+    if (size := horizon * len(numbers) * each) > MAX_NUMBERS:
         raise InputError(
             f"this trace needs {8 * size / 1e9:,.1f} GB, and the limit is {MAX_NUMBERS:,} numbers: "
             "trace a shorter horizon"
         )
-    blocks = np.arange(0, horizon, interval, dtype=np.int32)
-    played, health = jax.device_get(play(match, listing, runs, (blocks, last), interval))
-    health.check(cell.label, numbers)
-    is_scored = jax.eval_shape(lambda: match.opponent.unscored(match.start(runs).state.opponent)) is None  # type: ignore[arg-type]
-    hindsight = cell.problem.game.hindsight_regret(np.arange(1, horizon + 1)) if is_scored else np.nan
+    *played, has_failed, unscored = run_once(stages, match, np.array(numbers, np.uint32))
+    if has_failed.any():
+        raise explain(match, cell.label, numbers[has_failed.argmax()], device.platform, device)
+    hindsight = (
+        cell.problem.comparator.hindsight_regret(np.arange(1, horizon + 1)) if unscored is None else np.nan
+    )
     return [
-        _as_dataset(cell, hindsight, *jax.tree.map(partial(_of_one_run, horizon, place), played))
-        for place in range(len(runs))
+        _as_dataset(
+            cell, hindsight, *jax.tree.map(lambda values, at=at: _of_one_run(values, horizon, at), played)
+        )
+        for at in range(len(numbers))
     ]
 
 
-def _numbers_a_round(block: Mapping[str, Any], d: int, frame: Frame | None) -> int:
-    """From the shapes of one block. In the user's coordinates, vectors may be longer than on the device."""
-    total = 0
-    for name, leaf in block.items():
-        sizes, axes = leaf.shape[2:-1], _DIMENSIONS.get(name, ()) if frame else ()
-        coordinates = sum(axis.startswith("coordinate") for axis in axes)  # they come last
-        total += math.prod(sizes[: len(sizes) - coordinates]) * d**coordinates
-    return total + d
+def _play(match: Match, run: Array, blocks: int, interval: int) -> Any:
+    learner, last = match.learner, match.marks[match.last_mark] - 1
 
-
-def _play(
-    match: Match, listing: Listing | None, runs: Array, timing: tuple[Array, Array], interval: int
-) -> Any:
-    firsts, last = timing
-
-    def step(state: States, index: Array) -> tuple[States, tuple[Mapping[str, Array], ...]]:
-        now = match.round(runs, jnp.minimum(index, last), jnp.float32(index <= last))
-        state, (before, action, memo, loss, excess) = match.turn(state, now)
-        slopes, origin, level = match.opponent.means(before.opponent, now)
+    def one_round(state: State, round: Array) -> tuple[State, tuple[Mapping[str, Array], ...]]:
+        round, is_live = jnp.minimum(round, last), round <= last
+        after, (_, _, choice, _, response, _) = match.turn(state, round, 0 * round, is_live)
+        (slopes, origin, level, _), loss = response.means, response.loss
         own = {
-            "action": action.array if isinstance(action, Rows) else action,
+            "action": choice.action,
             "loss": loss,
-            "excess": excess,
-            "slopes": (slopes + jnp.zeros_like(loss)).array,
-            "constant": jnp.broadcast_to(origin + level, loss.shape),
+            "excess": response.excess,
+            "slopes": slopes,
+            "constant": origin + level,
         }
-        own |= {"index": listing.number(action)} if listing else {}
-        return state, (own, dict(match.player.inspect(before.player, memo, loss, now)))
+        drawn = choice.action if choice.drawn is None else choice.drawn
+        shown = choice.drawn_from.shown(drawn, loss) if choice.drawn_from else {}
+        seen = choice.action, loss, round, choice.memo, match.key(UPDATE, run, round)
+        shown |= learner.methods["inspect"](learner.whole(state.learner), *seen)
+        return after, (
+            own,
+            {name: x for name, x in shown.items() if not jnp.issubdtype(x.dtype, jax.dtypes.prng_key)},
+        )
 
-    def block(state: States, first: Array) -> Any:
-        state = match.refresh(state, match.round(runs, first))
-        return lax.scan(step, state, first + jnp.arange(interval, dtype=jnp.int32))
+    def between_refreshes(state: State, first: Array) -> Any:
+        return lax.scan(
+            one_round, match.refreshed(state, first), first + jnp.arange(interval, dtype=jnp.int32)
+        )
 
-    state, played = lax.scan(block, match.start(runs).state, firsts)
-    excesses = played[0]["excess"].reshape(-1, len(runs))
-    return played, Health.of(match, state, excesses, 1 + jnp.arange(len(excesses)), last)
+    state, (own, shown) = lax.scan(
+        between_refreshes, match.start(run), interval * jnp.arange(blocks, dtype=jnp.int32)
+    )
+    has_failed = (state.fault.kind != 0) | has_nan((state.learner, state.opponent, own["excess"]))
+    return own, shown, has_failed, match.opponent.unscored(state.opponent)
 
 
-def _of_one_run(horizon: int, place: int, values: np.ndarray) -> Floats:
-    array = values[..., place].reshape(-1, *values.shape[2:-1])[:horizon]
+def _of_one_run(values: np.ndarray, horizon: int, place: int) -> Floats:
+    array = values[..., place].reshape(values.shape[0] * values.shape[1], *values.shape[2:-1])[:horizon]
     return array.astype(np.float64) if array.dtype.kind == "f" else array
 
 
 def _as_dataset(cell: Cell, hindsight: Any, own: dict[str, Any], shown: dict[str, Floats]) -> xr.Dataset:
-    frame, slopes, constant = cell.plan.frame, own.pop("slopes"), own.pop("constant")[:, None]
-    if isinstance(game := cell.problem.game, SharedGame):
-        own["mean_losses"] = np.diff(game.totals(np.arange(cell.problem.rounds + 1)), axis=0)
-    elif frame is None:
+    problem, actions, frame = cell.problem, cell.problem.actions, cell.tuned.frame
+    slopes, constant = own.pop("slopes"), own.pop("constant")[:, None]
+    if isinstance(problem.comparator, KnownTotals):
+        own["mean_losses"] = np.diff(problem.comparator.totals(np.arange(problem.rounds + 1)), axis=0)
+    elif (felt := loss_frame(actions)) is None:
         own["mean_losses"] = slopes + constant
-    else:  # the device knows only the part that the policy's actions can feel
-        span = cell.problem.actions.span
-        placed = span.dual @ np.column_stack([frame.matrix, frame.offset])
-        own["mean_losses"] = np.hstack([slopes, constant]) @ np.linalg.pinv(placed) @ span.dual
+    else:  # the device knows only the part that actions can feel
+        own["mean_losses"] = np.hstack([slopes, constant]) @ felt.loss_vectors(actions.span).T
     if frame is not None:
-        own["action"] = (
-            cell.problem.actions.vertices[own["index"]] if "index" in own else frame.to_actions(own["action"])
-        )
-    own["regret"] = game.scale * (np.cumsum(own.pop("excess")) + hindsight)
-    variables = {name: _labelled(name, values) for name, values in (own | cell.plan.translate(shown)).items()}
-    return xr.Dataset(variables, {"round": 1 + np.arange(cell.problem.rounds)})
+        own["action"] = frame.to_actions(own["action"])
+        shown |= {
+            name: frame.to_actions(shown[name]) for name in ("particles", "mean_action") if name in shown
+        }
+    elif not isinstance(actions, Body) and (not isinstance(actions, Arms) or "Q" in shown):
+        own["index"] = first_of_equals(actions)[own["action"]]
+        own["action"] = actions.vertices[own["index"]]
+    own["regret"] = problem.game.scale * (np.cumsum(own.pop("excess")) + hindsight)
+    variables = {name: _labelled(name, values) for name, values in (own | shown).items()}
+    return xr.Dataset(variables, {"round": 1 + np.arange(problem.rounds)})
 
 
 def _labelled(name: str, values: Floats) -> tuple[tuple[str, ...], Floats]:

@@ -15,9 +15,9 @@ import psutil
 import scipy.linalg  # noqa: F401 (its BLAS is loaded, so that `host` always sees it)
 import threadpoolctl
 
+from jaxbandit.backends.devices import available_devices
 from jaxbandit.jobs.provenance import versions
 from jaxbandit.jobs.tasks import Task
-from jaxbandit.numerics.compiling import available_devices
 from jaxbandit.store.manifest import fingerprint
 
 T = TypeVar("T")

@@ -65,7 +65,9 @@ class ArmDistribution:
     def importance_weight(self, arm: Array) -> Array:
         """1 / (P + beta)."""
         total, mixed = self.urn.total, self._mixed(self.urn.weight(arm))
-        return total / (mixed if self.implicit_exploration is None else mixed + self.implicit_exploration * total)
+        return total / (
+            mixed if self.implicit_exploration is None else mixed + self.implicit_exploration * total
+        )
 
     def estimate(self, arm: Array, loss: Array) -> Array:
         """The played arm's entry of the loss estimate. The others are 0."""
@@ -86,13 +88,18 @@ class ArmDistribution:
         under the `usual` mean losses, which are a forecast of those to come.
         """
         weights, total = self._weights, self.urn.total
-        average, lean = (weights * means.slopes).sum() / total, usual.slopes - (weights * usual.slopes).sum() / total
+        average, lean = (
+            (weights * means.slopes).sum() / total,
+            usual.slopes - (weights * usual.slopes).sum() / total,
+        )
         # c is proportional to weights * lean, which sums to zero. So what all the estimates' means have in
         # common drops out, unless beta shrinks each by a factor of its own.
         expected = means.slopes - average
         if self.implicit_exploration is not None:
             chances = self.probabilities
-            expected = (means.slopes + means.level - self.baseline) * chances / (chances + self.implicit_exploration)
+            expected = (
+                (means.slopes + means.level - self.baseline) * chances / (chances + self.implicit_exploration)
+            )
         played = self.urn.weight(arm) * pick(lean, arm) * self.estimate(arm, loss)
         variate = self.rate * ((weights * lean * expected).sum() - played) / total
         if self.exploration is None:
@@ -142,7 +149,11 @@ class ArmSums(Part):
         return ArmDistribution(Urn.fill(decay(theta)), theta, self.rate.at(round))
 
     def leader(
-        self, round: Array, slope: Callable[[Array], Array], inverse: Callable[[Array], Array], steps: int | None = None
+        self,
+        round: Array,
+        slope: Callable[[Array], Array],
+        inverse: Callable[[Array], Array],
+        steps: int | None = None,
     ) -> ArmDistribution:
         """The P that minimises eta <L, P> + sum(F(P)), for a convex F that is infinitely steep at 0.
 
@@ -161,7 +172,9 @@ class ArmSums(Part):
             return shift + (least - value) / derivative
 
         steps = steps or math.ceil(2.4 + math.log(len(theta)) / 2)
-        return ArmDistribution(Urn.fill(inverse(theta + lax.fori_loop(0, steps, newton_step, least, unroll=True))), theta)
+        return ArmDistribution(
+            Urn.fill(inverse(theta + lax.fori_loop(0, steps, newton_step, least, unroll=True))), theta
+        )
 
     def refreshed(self, key: Array, round: Array) -> Self:
         # A constant changes no distribution, and without it the sums that matter stay small.

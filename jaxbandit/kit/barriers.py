@@ -90,7 +90,9 @@ class FacetBarrier(Barrier):
     def follow(self, theta: Array) -> Self:
         theta = theta * jnp.minimum(1, MAX_TILT * lax.rsqrt(product(theta, theta)))
 
-        def newton_step(carry: tuple[Array, Array, Array], _: None) -> tuple[tuple[Array, Array, Array], None]:
+        def newton_step(
+            carry: tuple[Array, Array, Array], _: None
+        ) -> tuple[tuple[Array, Array, Array], None]:
             leader, factor, nearness = carry
             gradient = product(theta + product(nearness, self.normals), factor)  # in C's units
             damping = jnp.minimum(1, LONGEST_STEP * lax.rsqrt(product(gradient, gradient)))
@@ -100,7 +102,9 @@ class FacetBarrier(Barrier):
             # The new Hessian in the old C's units is near the identity.
             return (leader, divide_by_root(factor, product(scaled.T, scaled)), nearness), None
 
-        (leader, factor, nearness), _ = lax.scan(newton_step, (self.leader, self.factor, self.nearness), length=self.steps)
+        (leader, factor, nearness), _ = lax.scan(
+            newton_step, (self.leader, self.factor, self.nearness), length=self.steps
+        )
         return replace(self, leader=leader, factor=factor, nearness=nearness)
 
     def probe(self, theta: Array, axis: Array) -> Probe:

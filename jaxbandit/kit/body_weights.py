@@ -44,7 +44,10 @@ class BodyDistribution(LinearDistribution):
     def shown(self, action: Array, loss: Array) -> dict[str, Array]:
         shown = super().shown(action, loss)
         if isinstance(self.tilted, WeightedParticles):
-            shown |= {"particles": self.tilted.points, "weights": self.tilted.weights / self.tilted.weights.sum()}
+            shown |= {
+                "particles": self.tilted.points,
+                "weights": self.tilted.weights / self.tilted.weights.sum(),
+            }
         return shown
 
 
@@ -57,13 +60,26 @@ class BodyWeights(LinearWeights):
     closed_form: Any = static()
 
     @classmethod
-    def of(cls, body: Body, design: Design, learning_rate: Any, sampler: Sampler = "auto", **settings: Any) -> Self:
+    def of(
+        cls, body: Body, design: Design, learning_rate: Any, sampler: Sampler = "auto", **settings: Any
+    ) -> Self:
         """The rate is as for `ArmSums`. Without a closed form, `Particles.inside` takes the settings."""
         chart, rate = body.chart, Schedule.of(learning_rate)
         closed_form = closed_form_for(chart, sampler)
-        particles = None if closed_form else Particles.inside(chart, design.rank, float(rate.values.max()), **settings)
+        particles = (
+            None
+            if closed_form
+            else Particles.inside(chart, design.rank, float(rate.values.max()), **settings)
+        )
         explorer = explorer_for(design, chart.from_actions(design.points))
-        return cls(Whitening.of(body, design, chart), CompensatedSum.zeros(design.rank), rate, explorer, particles, closed_form)
+        return cls(
+            Whitening.of(body, design, chart),
+            CompensatedSum.zeros(design.rank),
+            rate,
+            explorer,
+            particles,
+            closed_form,
+        )
 
     def softmax(self, round: Array) -> BodyDistribution:
         moment: Moment
@@ -83,7 +99,9 @@ class BodyWeights(LinearWeights):
         return replace(self, particles=self.particles and self.particles.warmed_up(key, self.whitening))
 
     def refreshed(self, key: Array, round: Array) -> Self:
-        moved = self.particles and self.particles.moved(key, self.whitening, self.theta(round), self.sums.pending)
+        moved = self.particles and self.particles.moved(
+            key, self.whitening, self.theta(round), self.sums.pending
+        )
         return replace(super().refreshed(key, round), particles=moved)
 
     def diagnostics(self) -> Mapping[str, Array]:

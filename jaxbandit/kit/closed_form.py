@@ -65,7 +65,9 @@ class TiltedBall(NamedTuple):
         noise = jax.random.normal(keys[2], (m,), jnp.float32)
         sideways = noise - axis * product(noise, axis)
         unseen = -2 * jnp.log(uniform(keys[3]))  # the two coordinates that are dropped
-        return axis * (1 - depth) + sideways * jnp.sqrt(depth * (2 - depth) / (product(sideways, sideways) + unseen))
+        return axis * (1 - depth) + sideways * jnp.sqrt(
+            depth * (2 - depth) / (product(sideways, sideways) + unseen)
+        )
 
     def moments(self) -> tuple[Array, DiagonalPlusRankOne]:
         (strength, axis), m = self._pole(), len(self.theta)

@@ -11,20 +11,21 @@ from numpy.typing import ArrayLike
 
 from jaxbandit.actions import Body, Chart, Cube, Facets, UnitBall
 from jaxbandit.actions.base import blocks, once_per_set
+from jaxbandit.backends.batches import Stages, run_once
+from jaxbandit.backends.keys import round_key
 from jaxbandit.errors import InputError, SimulationError
 from jaxbandit.inputs.fields import Count, Floats, Seed, Vector, component
 from jaxbandit.inputs.limits import check_numbers
-from jaxbandit.numerics.compiling import available_devices, compile_for
-from jaxbandit.numerics.pytree import single
-from jaxbandit.numerics.random import Key, Stream, stream_keys
-from jaxbandit.numerics.rows import Rows, Tile
-from jaxbandit.sampling.choose import Sampler, closed_form_for, kernel_for, least_particles
-from jaxbandit.sampling.closed_form import Exact
-from jaxbandit.sampling.kernel import Kernel
+from jaxbandit.kit.closed_form import Tilted
+from jaxbandit.kit.kernel import Kernel
+from jaxbandit.kit.reflected import ReflectedLangevin
+from jaxbandit.kit.samplers import Sampler, closed_form_for, kernel_for, least_particles
+from jaxbandit.pytrees import single
 
 # Warm-up raises the tilt gradually, so that the chains and their tuning keep up, and then lets them settle.
 MOVES_PER_DOUBLING = 16
 SETTLING_MOVES = 64
+FEWEST_POOLED = 16
 # Beyond this, in the units of a body of width 2, the target is thinner than float32 can follow.
 MAX_LANGEVIN_TILT = 1e7
 MAX_EXACT_TILT = 1e18
@@ -49,30 +50,30 @@ class Sample:
         chart = self.body.chart
         check_numbers(self.chains * self.draws * self.body.dimension, "this sample")
         if chart.dimension:
-            each = (
-                64 + chart.dimension if closed_form_for(chart, self.sampler) else kernel_for(chart).footprint
-            )
+            each = 64 + 4 * chart.dimension + 2 * len(getattr(chart.shape, "normals", ()))
             check_numbers(self.chains * each, "this many chains' working space", "take more draws from fewer")
 
     def points(self) -> Floats:
         """(m, chains, draws), in the shape's coordinates."""
-        chart, platform = self.body.chart, available_devices()[0].platform
+        chart = self.body.chart
         if chart.dimension == 0:
             return np.zeros((0, self.chains, self.draws))
-        tilt, key = self.theta @ chart.matrix, stream_keys(self.seed)[0]
+        tilt, stream = self.theta @ chart.matrix, np.random.SeedSequence(self.seed).generate_state(2)
         on_shape, strength = closed_form_for(chart, self.sampler), float(np.linalg.norm(tilt))
         if strength > (limit := MAX_EXACT_TILT if on_shape else MAX_LANGEVIN_TILT):
             raise InputError(f"theta times the body's size is {strength:.3g}, and the limit is {limit:g}")
         if on_shape:
-            tile = Tile(self.chains, platform)
-            draws = compile_for(platform, _exact, (2, 3, 4))(single(tilt), key, on_shape, tile, self.draws)
+            stages, runs = Stages(_exact, options=(on_shape, self.draws)), self.chains
+            shared: Any = single(tilt), stream
         else:
-            ramp = math.ceil(MOVES_PER_DOUBLING * math.log2(max(strength, 1.0)))
-            chains = max(self.chains, least_particles(chart))
-            draws = compile_for(platform, _chains, (4, 5, 6))(
-                kernel_for(chart), single(tilt), key, np.int32(ramp), Tile(1, platform), chains, self.draws
-            )
-        return np.asarray(draws)[..., : self.chains].transpose(1, 2, 0).astype(np.float64, order="C")
+            # The chains of a run pool their tuning. The adjusted kernel learns a covariance from them.
+            kernel, ramp = kernel_for(chart), math.ceil(MOVES_PER_DOUBLING * math.log2(max(strength, 1.0)))
+            pooled = FEWEST_POOLED if isinstance(kernel, ReflectedLangevin) else least_particles(chart)
+            stages, runs = Stages(_chains, options=(pooled, self.draws)), math.ceil(self.chains / pooled)
+            shared = kernel, single(tilt), stream, np.int32(ramp)
+        draws = run_once(stages, shared, np.arange(runs, dtype=np.uint32))  # (draws, pooled, m, runs)
+        chains = draws.transpose(2, 3, 1, 0).reshape(chart.dimension, -1, self.draws)
+        return chains[:, : self.chains].astype(np.float64, order="C")
 
 
 def sample(
@@ -119,28 +120,26 @@ def moves_to_forget(body: Body) -> int:
     return math.ceil(lag * math.log(FORGOTTEN) / math.log(min(correlation, 0.9)))
 
 
-def _exact(tilt: Array, key: Key, on_shape: Callable[[Rows, Stream], Exact], tile: Tile, draws: int) -> Array:
-    theta, chains = tile.zeros(len(tilt)) + tile.shared(tilt), jnp.arange(tile.width, dtype=jnp.uint32)
-    return lax.map(
-        lambda index: on_shape(theta, Stream(tile, key, chains, index)).draw.array, jnp.arange(draws)
-    )
+def _exact(shared: Any, run: Array, on_shape: Callable[[Array], Tilted], draws: int) -> Array:
+    tilt, stream = shared
+    numbers = jnp.arange(draws, dtype=jnp.int32)
+    return lax.map(lambda number: on_shape(tilt).draw(round_key(stream, run, number))[None], numbers)
 
 
-def _chains(kernel: Kernel, tilt: Array, key: Key, ramp: Array, tile: Tile, chains: int, draws: int) -> Array:
-    """The chains are the particles of a single run, and so pool their tuning."""
+def _chains(shared: tuple[Kernel, Array, Array, Array], run: Array, chains: int, draws: int) -> Array:
+    kernel, tilt, stream, ramp = shared
 
-    def stream(index: Array) -> Stream:
-        return Stream(tile, key, jnp.zeros(1, jnp.uint32), index)
+    def warm_up(number: Array, state: tuple[Any, Array]) -> tuple[Any, Array]:
+        share = jnp.exp2(
+            jnp.float32(jnp.minimum(number - SETTLING_MOVES // 4 - ramp, 0)) / MOVES_PER_DOUBLING
+        )
+        return kernel.move(round_key(stream, run, number), *state, share * tilt)[:2]
 
-    def warm_up(index: Array, state: tuple[Any, Array]) -> tuple[Any, Array]:
-        share = jnp.exp2(jnp.float32(jnp.minimum(index - SETTLING_MOVES // 4 - ramp, 0)) / MOVES_PER_DOUBLING)
-        return kernel.move(*state, share * tilt[:, None], stream(index))[:2]
+    def draw(points: Array, number: Array) -> tuple[Array, Array]:
+        points = kernel.move(round_key(stream, run, number), tuning, points, tilt, adapt=False).points
+        return points, points
 
-    def draw(points: Array, index: Array) -> tuple[Array, Array]:
-        points = kernel.move(tuning, points, tilt[:, None], stream(index), adapt=False).points
-        return points, points[..., 0]
-
-    start = kernel.start(tile), jnp.zeros((len(tilt), chains, 1), jnp.float32)
+    start = kernel.start(), jnp.zeros((chains, len(tilt)), jnp.float32)
     tuning, points = lax.fori_loop(jnp.int32(0), ramp + SETTLING_MOVES, warm_up, start)
     return lax.scan(draw, points, ramp + SETTLING_MOVES + jnp.arange(draws, dtype=jnp.int32))[1]
 

@@ -38,7 +38,10 @@ class FiniteDistribution(LinearDistribution):
 
     @property
     def probabilities(self) -> Array:
-        return self.weights * ((1 - self.exploration) / self.weights.sum()) + self.exploration * self.points.design
+        return (
+            self.weights * ((1 - self.exploration) / self.weights.sum())
+            + self.exploration * self.points.design
+        )
 
     def draw(self, key: Array) -> Array:
         return draw(key, self.probabilities)
@@ -66,7 +69,9 @@ class FiniteWeights(LinearWeights):
     points: Points
 
     @classmethod
-    def of(cls, actions: ActionSet, design: Design, learning_rate: Any, played: ActionSet | None = None) -> Self:
+    def of(
+        cls, actions: ActionSet, design: Design, learning_rate: Any, played: ActionSet | None = None
+    ) -> Self:
         """On the vertices of `actions`, or of a subset `played`. The rate is as for `ArmSums`."""
         whitening, points = _tables(actions, design, played or actions)
         return cls(whitening, CompensatedSum.zeros(design.rank), Schedule.of(learning_rate), points)

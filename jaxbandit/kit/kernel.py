@@ -23,7 +23,9 @@ class Kernel(Protocol):
         """Move each of the (particles, m) points once."""
 
 
-def move_often(kernel: Kernel, key: Array, tuning: Any, points: Array, theta: Array, moves: int, adapt: bool = True) -> Moved:
+def move_often(
+    kernel: Kernel, key: Array, tuning: Any, points: Array, theta: Array, moves: int, adapt: bool = True
+) -> Moved:
     def move(carry: tuple[Any, Array], key: Array) -> tuple[tuple[Any, Array], Array]:
         tuning, points, rejected = kernel.move(key, *carry, theta, adapt)
         return (tuning, points), rejected

@@ -45,7 +45,9 @@ class Whitening:
     def of(cls, actions: ActionSet, design: Design, frame: Frame) -> Self:
         (basis, dual), felt = design.whitened, loss_frame(actions)
         matrix = dual @ frame.matrix
-        is_scaling = frame.centred and np.allclose(matrix, matrix[0, 0] * np.eye(*matrix.shape), rtol=0, atol=1e-8)
+        is_scaling = frame.centred and np.allclose(
+            matrix, matrix[0, 0] * np.eye(*matrix.shape), rtol=0, atol=1e-8
+        )
         if felt is None:
             unwhiten, origin, lift = basis, frame.offset, basis.T
         else:
@@ -134,7 +136,11 @@ class LinearDistribution(ABC):
     def control_variate(self, action: Array, loss: Array, means: Means, usual: Means) -> tuple[Array, Array]:
         """As on arms. It uses the unbiased estimate, whatever the policy learns from."""
         whitening = self.whitening
-        truth, guide, centre = whitening.loss_vector(means), whitening.loss_vector(usual), self.weights_mean + whitening.offset
+        truth, guide, centre = (
+            whitening.loss_vector(means),
+            whitening.loss_vector(usual),
+            self.weights_mean + whitening.offset,
+        )
         direction, is_singular = self.solution(self.whitened(action))
         covariance = self.moment.apply(guide) - centre * product(centre, guide)
         noise = product(covariance, direction * loss - truth) * self.rate

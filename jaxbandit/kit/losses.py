@@ -59,14 +59,20 @@ class Coins(Noise):
     high: Array | None = None
 
     def loss(self, action: Array, mean: Array) -> Array:
-        heads = coin(jax.random.split(self.key)[0], pick(self.chances, action), pick(self.complements, action))
+        heads = coin(
+            jax.random.split(self.key)[0], pick(self.chances, action), pick(self.complements, action)
+        )
         if self.low is None or self.high is None:
             return heads.astype(jnp.float32)
         return jnp.where(heads, pick(self.high, action), pick(self.low, action))
 
     def vector(self, action: Array, loss: Array) -> Array:
         heads = coin(jax.random.split(self.key)[1], self.chances, self.complements)
-        tossed = heads.astype(jnp.float32) if self.low is None or self.high is None else jnp.where(heads, self.high, self.low)
+        tossed = (
+            heads.astype(jnp.float32)
+            if self.low is None or self.high is None
+            else jnp.where(heads, self.high, self.low)
+        )
         return put(tossed, action, loss)
 
 
@@ -81,8 +87,11 @@ class Axes:
     @classmethod
     def of(cls, actions: ActionSet, vectors: Floats) -> Self:
         """From (count, d) loss vectors."""
-        assert (frame := loss_frame(actions))
-        return cls(*(single((vectors @ onto).T) for onto in (loss_span(actions).basis, frame.matrix, frame.offset)))
+        frame = loss_frame(actions)
+        assert frame, "on arms, noise is `Coins`"
+        return cls(
+            *(single((vectors @ onto).T) for onto in (loss_span(actions).basis, frame.matrix, frame.offset))
+        )
 
     def draw(self, key: Array, leanings: Array | None = None, centre: Array | None = None) -> "AxisNoise":
         """A uniform axis, with a sign whose mean is that axis's leaning, added to a mean vector `centre`."""
@@ -98,11 +107,17 @@ class AxisNoise(Noise):
     axes: Axes
     axis: Array
     sign: Array
-    centre: Array | None  # the mean loss vector in the coordinates of `loss_span`, if the noise is added to it
+    centre: (
+        Array | None
+    )  # the mean loss vector in the coordinates of `loss_span`, if the noise is added to it
 
     def loss(self, action: Array, mean: Array) -> Array:
-        along = product(pick(self.axes.slopes, self.axis, axis=1), action) + pick(self.axes.origins, self.axis)
+        along = product(pick(self.axes.slopes, self.axis, axis=1), action) + pick(
+            self.axes.origins, self.axis
+        )
         return self.sign * along + (0 if self.centre is None else mean)
 
     def vector(self, action: Array, loss: Array) -> Array:
-        return self.sign * pick(self.axes.vectors, self.axis, axis=1) + (0 if self.centre is None else self.centre)
+        return self.sign * pick(self.axes.vectors, self.axis, axis=1) + (
+            0 if self.centre is None else self.centre
+        )

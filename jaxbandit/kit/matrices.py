@@ -20,7 +20,9 @@ def orthonormalise(matrix: Array, follower: Array) -> tuple[Array, Array]:
         overlaps = product(pivot[:height], both[:height])
         squared = pick(overlaps, index)
         shares = jnp.where(column > index, overlaps / squared, 0.0)
-        return jnp.where(column == index, lax.rsqrt(squared), 1.0)[None] * both - pivot[:, None] * shares[None]
+        return (
+            jnp.where(column == index, lax.rsqrt(squared), 1.0)[None] * both - pivot[:, None] * shares[None]
+        )
 
     both = lax.fori_loop(np.int32(0), np.int32(size), step, jnp.concatenate([matrix, follower]))
     return both[:height], both[height:]

@@ -71,7 +71,11 @@ class Dense(NamedTuple):
             return self.entries.reshape(size, size)
         row, column = np.indices((size, size), dtype=np.int32)
         high, low = np.maximum(row, column), np.minimum(row, column)
-        return jnp.asarray(self.entries).at[high * (high + 1) // 2 + low].get(wrap_negative_indices=False, mode="clip")
+        return (
+            jnp.asarray(self.entries)
+            .at[high * (high + 1) // 2 + low]
+            .get(wrap_negative_indices=False, mode="clip")
+        )
 
 
 def packed_products(points: Floats) -> Floats:
@@ -114,5 +118,7 @@ def _solve_by_columns(matrix: Array, vector: Array) -> Solution:
         return jnp.where(row == step, factors, columns - pivots[None] * factors), is_singular | (inverse == 0)
 
     start = jnp.concatenate([matrix, vector[None]]), jnp.bool_(False)
-    columns, is_singular = lax.fori_loop(np.int32(0), np.int32(size), eliminate, start, unroll=size <= MAX_UNROLLED)
+    columns, is_singular = lax.fori_loop(
+        np.int32(0), np.int32(size), eliminate, start, unroll=size <= MAX_UNROLLED
+    )
     return Solution(columns[-1], is_singular)

@@ -75,7 +75,12 @@ class Particles:
 
     @classmethod
     def inside(
-        cls, chart: Chart, rank: int, rate: float, particles: int | None = None, refresh_interval: int | None = None
+        cls,
+        chart: Chart,
+        rank: int,
+        rate: float,
+        particles: int | None = None,
+        refresh_interval: int | None = None,
     ) -> Self:
         """By default, enough particles and refreshes to keep up at this learning rate."""
         rate, drift = max(rate, 1e-9), min(MAX_DRIFT, DRIFT_PER_DIMENSION * chart.dimension)
@@ -87,9 +92,13 @@ class Particles:
     def warmed_up(self, key: Array, whitening: Whitening) -> Self:
         rank, m = whitening.matrix.shape
         centre, flat = jnp.zeros((self.count, m), jnp.float32), jnp.zeros(rank, jnp.float32)
-        tuning, points, _ = move_often(self.kernel, key, self.kernel.start(), centre, centre[0], WARM_UP_MOVES)
+        tuning, points, _ = move_often(
+            self.kernel, key, self.kernel.start(), centre, centre[0], WARM_UP_MOVES
+        )
         tallies = Tallies(*[flat[0]] * len(Tallies._fields))
-        return replace(self, ensemble=Ensemble(points, _whitened(points, whitening), flat, flat, tuning, tallies))
+        return replace(
+            self, ensemble=Ensemble(points, _whitened(points, whitening), flat, flat, tuning, tallies)
+        )
 
     def weighted(self, theta: Array) -> tuple[WeightedParticles, Array, Dense]:
         """The particles under this tilt, their mean in the chart, and their whitened second moment."""
@@ -101,7 +110,8 @@ class Particles:
 
     def moved(self, key: Array, whitening: Whitening, theta: Array, recent_estimates: Array) -> Self:
         """Catch up with theta, given the sum of the loss estimates since the last refresh."""
-        assert (before := self.ensemble)
+        before = self.ensemble
+        assert before
         first, second = jax.random.split(key)
         weights = self.weighted(theta)[0].weights
         shares = weights / weights.sum()
@@ -130,4 +140,6 @@ def _resample(key: Array, points: Array, shares: Array) -> Array:
     """Systematic resampling, which changes little while the weights are nearly equal."""
     count, cumulative = len(shares), lax.cumsum(shares)
     thresholds = (jnp.arange(count, dtype=jnp.float32) + uniform(key)) * (cumulative[-1] / count)
-    return lax.map(lambda threshold: pick(points, jnp.sum(cumulative[:-1] <= threshold, dtype=jnp.int32)), thresholds)
+    return lax.map(
+        lambda threshold: pick(points, jnp.sum(cumulative[:-1] <= threshold, dtype=jnp.int32)), thresholds
+    )

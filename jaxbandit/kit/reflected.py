@@ -55,7 +55,9 @@ class ReflectedLangevin:
 
     def move(self, key: Array, tuning: Tuning, points: Array, theta: Array, adapt: bool = True) -> Moved:
         if adapt:
-            tuning = lax.scan(lambda last, _: (self._follow(last, theta), None), tuning, length=NEWTON_STEPS)[0]
+            tuning = lax.scan(lambda last, _: (self._follow(last, theta), None), tuning, length=NEWTON_STEPS)[
+                0
+            ]
         velocities = product(jax.random.normal(key, points.shape, jnp.float32), tuning.factor.T)
         ends, landed = self._fly(tuning, points, velocities, theta)
         rejected = 1 - landed.mean(dtype=jnp.float32)
@@ -95,8 +97,12 @@ class ReflectedLangevin:
         def flight(start: tuple[Array, Array]) -> tuple[Array, Array]:
             point, velocity = start
             # Enough for about one bounce a coordinate: longer flights mix little better.
-            (slack, _, remaining), _ = lax.scan(segment, (self._slack(point), velocity, tuning.duration), length=len(point) + 4)
-            return jnp.where(remaining <= 0, product(self.recover, self.distances - slack), point), remaining <= 0
+            (slack, _, remaining), _ = lax.scan(
+                segment, (self._slack(point), velocity, tuning.duration), length=len(point) + 4
+            )
+            return jnp.where(
+                remaining <= 0, product(self.recover, self.distances - slack), point
+            ), remaining <= 0
 
         return lax.map(flight, (points, velocities))
 

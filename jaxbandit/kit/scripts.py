@@ -1,9 +1,8 @@
 """Mean losses that are known in advance, and are the same in every run: a table, or a few phases."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -59,7 +58,9 @@ class TableScript(Script):
     rows: Means
 
     @classmethod
-    def game(cls, actions: ActionSet, horizon: int, losses: Floats, scale: float = 1.0, coins: bool = False) -> Game:
+    def game(
+        cls, actions: ActionSet, horizon: int, losses: Floats, scale: float = 1.0, coins: bool = False
+    ) -> Game:
         def totals(rounds: Indices) -> Floats:
             laps, rest = np.divmod(rounds, len(losses))
             cuts, place = np.unique(np.append(rest, 0), return_inverse=True)
@@ -75,7 +76,9 @@ class TableScript(Script):
 
     def means(self, round: Array) -> Means:
         count = len(self.rows.level)
-        return jax.tree.map(partial(pick, index=lax.rem(round, np.int32(count)) if count > 1 else 0), self.rows)
+        return jax.tree.map(
+            partial(pick, index=lax.rem(round, np.int32(count)) if count > 1 else 0), self.rows
+        )
 
 
 @pytree
@@ -89,21 +92,34 @@ class PhasedScript(Script):
 
     @classmethod
     def game(
-        cls, actions: ActionSet, horizon: int, lengths: Indices, firsts: Floats, rates: Floats | None = None,
-        scale: float = 1.0, coins: bool = False,
+        cls,
+        actions: ActionSet,
+        horizon: int,
+        lengths: Indices,
+        firsts: Floats,
+        rates: Floats | None = None,
+        scale: float = 1.0,
+        coins: bool = False,
     ) -> Game:
         edges = np.append(0, np.cumsum(lengths))
 
         def within(phases: Indices, rounds: Indices) -> Floats:
             counts = rounds[:, None].astype(np.float64)
-            return counts * firsts[phases] + (0 if rates is None else counts * (counts - 1) / 2 * rates[phases])
+            return counts * firsts[phases] + (
+                0 if rates is None else counts * (counts - 1) / 2 * rates[phases]
+            )
 
         def totals(rounds: Indices) -> Floats:
-            before, (laps, rest) = _running_sums(within(np.arange(len(lengths)), lengths)), np.divmod(rounds, edges[-1])
+            before, (laps, rest) = (
+                _running_sums(within(np.arange(len(lengths)), lengths)),
+                np.divmod(rounds, edges[-1]),
+            )
             phases = np.searchsorted(edges, rest, side="right") - 1
             return laps[:, None] * before[-1] + before[phases] + within(phases, rest - edges[phases])
 
-        stretches = partial(Stretches, np.unique(edges)[1:], int(edges[-1]), horizon) if rates is None else None
+        stretches = (
+            partial(Stretches, np.unique(edges)[1:], int(edges[-1]), horizon) if rates is None else None
+        )
         comparator = KnownTotals(actions, horizon, totals, stretches, iid := _is_constant(firsts))
         rounds: Any = np.minimum(edges, NEVER).astype(np.int32)
         changes = None if rates is None else as_means(rates, comparator, coins, whole=0)

@@ -15,8 +15,8 @@ from jaxbandit.actions.base import Indices
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Positive, Probability, component
 from jaxbandit.inputs.messages import unknown
+from jaxbandit.protocols import SingleRunPolicy
 from jaxbandit.tracing.functions import Traced
-from jaxbandit.protocols import Policy
 
 # A schedule is tabulated for every round.
 MAX_SCHEDULED_HORIZON = 10**8
@@ -60,7 +60,7 @@ Rate = Annotated[Positive, pydantic.Field(le=MAX_LEARNING_RATE)]
 
 
 @component
-class ExponentialWeights(Policy):
+class ExponentialWeights(SingleRunPolicy):
     """The parameters that every exponential-weights policy takes."""
 
     learning_rate: LearningRate | None = None
@@ -86,7 +86,7 @@ class ExponentialWeights(Policy):
 
 
 @component
-class ConstantRate(Policy):
+class ConstantRate(SingleRunPolicy):
     """The parameters of a policy whose learning rate is one number."""
 
     learning_rate: Rate | None = None
@@ -111,9 +111,7 @@ def _check_one_rate(policy: ExponentialWeights | ConstantRate) -> None:
 def _tabulate(schedule: Callable[[Any], Any], horizon: int) -> Floats:
     if horizon > MAX_SCHEDULED_HORIZON:
         raise InputError(f"a learning-rate schedule can run for {MAX_SCHEDULED_HORIZON:,} rounds at most")
-    traced = Traced.of_users(
-        "a schedule", schedule, np.int32(0), call=lambda f, count: jnp.asarray(f(count))
-    )
+    traced = Traced.of_users("a schedule", schedule, np.int32(0), call=lambda f, count: jnp.asarray(f(count)))
     # Step by step, since compiling the whole of each schedule would take longer.
     rates = np.asarray(
         jax.vmap(jaxpr_as_fun(traced.jaxpr))(np.arange(horizon, dtype=np.int32))[0], dtype=np.float64
@@ -139,7 +137,7 @@ def weights_bound(complexity: float, rates: Floats, costs: Floats) -> Callable[[
     return bound
 
 
-def count_arms(policy: Policy, actions: ActionSet) -> int:
+def count_arms(policy: SingleRunPolicy, actions: ActionSet) -> int:
     """k, for a policy that plays only arms."""
     if not isinstance(actions, Arms):
         raise InputError(

@@ -73,12 +73,19 @@ class UniformChains(Part):
 
     def started(self, key: Array) -> Self:
         centre = jnp.zeros(self.shape, jnp.float32)
-        tuning, points, _ = move_often(self.kernel, key, self.kernel.start(), centre, centre[0], WARM_UP_MOVES)
+        tuning, points, _ = move_often(
+            self.kernel, key, self.kernel.start(), centre, centre[0], WARM_UP_MOVES
+        )
         return replace(self, tuning=tuning, points=points)
 
     def refreshed(self, key: Array, round: Array) -> Self:
         flat = jnp.zeros(self.shape[1], jnp.float32)
-        return replace(self, points=move_often(self.kernel, key, self.tuning, self.points, flat, self.moves, adapt=False).points)
+        return replace(
+            self,
+            points=move_often(
+                self.kernel, key, self.tuning, self.points, flat, self.moves, adapt=False
+            ).points,
+        )
 
     def draw(self, key: Array, round: Array) -> Array:
         return pick(self.points, round & (self.shape[0] - 1))

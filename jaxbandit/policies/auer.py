@@ -23,7 +23,7 @@ Share = Annotated[Positive, pydantic.Field(ge=1e-20, le=1)]
 
 
 @component
-class AuerExp3(Policy):
+class AuerExp3(SingleRunPolicy):
     """Exp3 as most libraries have it. The reward is 1 - loss.
 
     It plays from P = (1 - gamma) w / sum(w) + gamma / k, and multiplies the played w by
@@ -51,7 +51,9 @@ class AuerExp3(Policy):
         arm = P.draw(key)
         return Choice(arm, P.importance_weight(arm), P)
 
-    def update(self, state: tuple[kit.ArmSums, Array], arm: Array, loss: Array, round: Array, *, memo: Array) -> Any:
+    def update(
+        self, state: tuple[kit.ArmSums, Array], arm: Array, loss: Array, round: Array, *, memo: Array
+    ) -> Any:
         sums, gamma = state
         return sums.add_at(arm, (loss - 1) * memo), gamma
 
@@ -64,7 +66,7 @@ class Sharing(NamedTuple):
 
 
 @component
-class Exp3S(Policy):
+class Exp3S(SingleRunPolicy):
     """Exp3.S, which competes with sequences of arms.
 
     It is `AuerExp3`, and each round also adds (e alpha / k) sum(w) to every weight, with the sum taken before
@@ -102,7 +104,10 @@ class Exp3S(Policy):
         gamma = self.exploration or min(1.0, math.sqrt(tuned / horizon))
         share = math.e * alpha
         return Tuned(
-            Sharing(kit.CompensatedSum.zeros(arms).add(np.float32(1)), *map(kit.single, (gamma, gamma / arms, share / arms))),
+            Sharing(
+                kit.CompensatedSum.zeros(arms).add(np.float32(1)),
+                *map(kit.single, (gamma, gamma / arms, share / arms)),
+            ),
             refresh_interval=weights_interval(arms, _growth(arms, gamma) + share),
             parameters={"learning_rate": gamma / arms, "exploration": gamma, "sharing": alpha},
             bound=partial(bound, 0),

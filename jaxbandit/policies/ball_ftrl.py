@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Body, UnitBall
 from jaxbandit.errors import InputError, TuningWarning
 from jaxbandit.inputs.fields import Probability, component
-from jaxbandit import kit
 from jaxbandit.kit.tuning import ConstantRate, weights_bound
 from jaxbandit.policies.fixed import only_action
 from jaxbandit.protocols import Choice, Tuned
@@ -88,11 +88,18 @@ class BallFTRL(ConstantRate):
         chance = jnp.maximum(1 / (1 + state.rate * length), state.exploration)  # 1 - |x|
         explores, (axis, sign) = kit.coin(first, chance), kit.signed_index(second, len(L))
         action = jnp.where(explores, kit.add_at(jnp.zeros_like(L), axis, sign), outward)
-        return Choice(action, Memo(axis, jnp.where(explores, len(L) * sign / chance, 0), (1 - chance) * outward))
+        return Choice(
+            action, Memo(axis, jnp.where(explores, len(L) * sign / chance, 0), (1 - chance) * outward)
+        )
 
     def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Memo) -> State:
         return state._replace(sums=state.sums.add_at(memo.axis, memo.gain * loss))
 
-    def inspect(self, state: State, action: Array, loss: Array, round: Array, *, memo: Memo) -> Mapping[str, Array]:
-        estimate, theta = memo.gain * loss * kit.pick(state.inverse, memo.axis), kit.product(state.sums.value, state.inverse)
+    def inspect(
+        self, state: State, action: Array, loss: Array, round: Array, *, memo: Memo
+    ) -> Mapping[str, Array]:
+        estimate, theta = (
+            memo.gain * loss * kit.pick(state.inverse, memo.axis),
+            kit.product(state.sums.value, state.inverse),
+        )
         return {"mean_action": memo.x, "estimate": estimate, "theta": state.rate * theta}

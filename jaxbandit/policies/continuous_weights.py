@@ -7,14 +7,15 @@ from dataclasses import KW_ONLY, replace
 from functools import partial
 from typing import Annotated
 
+import numpy as np
 import pydantic
 from scipy.special import stdtrit
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Body
 from jaxbandit.design import Design
 from jaxbandit.errors import InputError, SimulationError, TuningWarning
 from jaxbandit.inputs.fields import Count, Floats, component
-from jaxbandit import kit
 from jaxbandit.kit.bias import ALLOWED_BIAS, sampler_bias
 from jaxbandit.kit.particles import Particles
 from jaxbandit.kit.samplers import Sampler
@@ -116,7 +117,9 @@ class ContinuousWeights(LinearPolicy):
             )
         # Four times the moves a round.
         finer = max(1, interval // 4)
-        particles = replace(particles, interval=np.int32(finer), moves=min(MAX_MOVES, particles.moves * 4 * finer // interval))
+        particles = replace(
+            particles, interval=np.int32(finer), moves=min(MAX_MOVES, particles.moves * 4 * finer // interval)
+        )
         state = tuned.state._replace(weights=replace(weights, particles=particles))
         return replace(tuned, state=state, parameters={**tuned.parameters, **_settings(particles)})
 
@@ -124,7 +127,11 @@ class ContinuousWeights(LinearPolicy):
 def _settings(particles: Particles | None) -> dict[str, float]:
     if particles is None:
         return {}
-    return {"particles": particles.count, "refresh_interval": int(particles.interval), "moves": particles.moves}
+    return {
+        "particles": particles.count,
+        "refresh_interval": int(particles.interval),
+        "moves": particles.moves,
+    }
 
 
 def _margin(values: Floats) -> float:

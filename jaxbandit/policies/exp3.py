@@ -56,7 +56,11 @@ class Exp3(ExponentialWeights, Exp3Steps):
         if len(rates) == 1:
             # Exploring can pick an arm whose weight is far above its probability.
             sums = kit.KeptWeights.changing_by(arms, rates[0], rates[0] / max(1 - exploration, 1e-30))
-        state = State(sums, kit.single(exploration) if exploration else None, None if biases is None else kit.Schedule.of(biases))
+        state = State(
+            sums,
+            kit.single(exploration) if exploration else None,
+            None if biases is None else kit.Schedule.of(biases),
+        )
         parameters = {"learning_rate": rates[-1], "exploration": exploration}
         costs = rates * arms / 2 + exploration
         if biases is not None:

@@ -92,13 +92,21 @@ class LinearPolicy(ExponentialWeights):
                 TuningWarning,
                 stacklevel=2,
             )
-        tuned, costs = self._weights(actions, played, design, rates), _round_costs(rates, explorations, design)
+        tuned, costs = (
+            self._weights(actions, played, design, rates),
+            _round_costs(rates, explorations, design),
+        )
         proven = holds_best and not self.estimator and (rates * g <= explorations * (1 + 1e-9)).all()
         estimator = Estimator.of(self.estimator, actions.dimension) if self.estimator else None
         return Tuned(
             tuned.state._replace(exploration=kit.Schedule.of(explorations), estimator=estimator),
             frame=tuned.frame,
-            parameters={"learning_rate": rates[-1], "exploration": explorations[-1], "g": g, **tuned.parameters},
+            parameters={
+                "learning_rate": rates[-1],
+                "exploration": explorations[-1],
+                "g": g,
+                **tuned.parameters,
+            },
             bound=weights_bound(complexity, rates, costs) if proven else None,
             review=self._warn_if_singular,
         )
@@ -112,13 +120,19 @@ class LinearPolicy(ExponentialWeights):
     def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Any) -> State:
         P, drawn = memo
         # A loss of zero has an estimate of zero, whatever Q_t is.
-        was_singular = jnp.where(P.solution(P.whitened(drawn)).is_singular & (loss != 0), 1, state.was_singular)
-        return state._replace(weights=state.weights.add(_estimate(state, P, drawn, loss, round)), was_singular=was_singular)
+        was_singular = jnp.where(
+            P.solution(P.whitened(drawn)).is_singular & (loss != 0), 1, state.was_singular
+        )
+        return state._replace(
+            weights=state.weights.add(_estimate(state, P, drawn, loss, round)), was_singular=was_singular
+        )
 
     def diagnostics(self, state: State) -> Mapping[str, Array]:
         return {"singular_share": state.was_singular}
 
-    def inspect(self, state: State, action: Array, loss: Array, round: Array, *, memo: Any) -> Mapping[str, Array]:
+    def inspect(
+        self, state: State, action: Array, loss: Array, round: Array, *, memo: Any
+    ) -> Mapping[str, Array]:
         P, drawn = memo
         return {"estimate": kit.product(_estimate(state, P, drawn, loss, round), P.whitening.dual)}
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Body, FiniteSet
 from jaxbandit.actions.base import once_per_set
-from jaxbandit.actions.frame import centred_frame, loss_frame
+from jaxbandit.actions.frame import Frame, centred_frame
 from jaxbandit.design import Design
 from jaxbandit.design.covering import cover
 from jaxbandit.errors import InputError
@@ -68,7 +68,7 @@ class LinearExp3(LinearPolicy):
         if played is actions:
             return Tuned(State(weights))
         if isinstance(actions, Body):
-            assert (frame := loss_frame(actions))
+            frame: Frame = actions.frame
             return Tuned(State(weights, kit.single(frame.from_actions(played.vertices).T)), frame=frame)
         from scipy.spatial import KDTree  # a slow import
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from jax import Array
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Body, Cube, Facets, Membership
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import component
-from jaxbandit import kit
 from jaxbandit.kit.barriers import BallBarrier, Barrier, CubeBarrier, FacetBarrier, Probe
 from jaxbandit.kit.tuning import ConstantRate
 from jaxbandit.policies.fixed import only_action
@@ -92,8 +92,12 @@ class SCRiBLe(ConstantRate):
         sums = state.sums.add(memo.gain * loss)
         return state._replace(sums=sums, barrier=state.barrier.follow(state.rate * sums.value))
 
-    def inspect(self, state: State, action: Array, loss: Array, round: Array, *, memo: Probe) -> Mapping[str, Array]:
-        estimate, theta = (kit.product(x, state.inverse) for x in (memo.gain * loss, state.rate * state.sums.value))
+    def inspect(
+        self, state: State, action: Array, loss: Array, round: Array, *, memo: Probe
+    ) -> Mapping[str, Array]:
+        estimate, theta = (
+            kit.product(x, state.inverse) for x in (memo.gain * loss, state.rate * state.sums.value)
+        )
         return {"mean_action": memo.leader, "estimate": estimate, "theta": theta}
 
 

@@ -23,7 +23,7 @@ class Posterior(NamedTuple):
 
 
 @component
-class ThompsonSampling(Policy):
+class ThompsonSampling(SingleRunPolicy):
     """Thompson sampling with a Beta(1, 1) prior on each arm's mean loss.
 
     It plays the arm whose draw from the posterior is least. A loss inside (0, 1) counts as 1 with that
@@ -42,5 +42,7 @@ class ThompsonSampling(Policy):
         lost = kit.coin(key, loss).astype(jnp.int32)
         return Posterior(kit.add_at(state.alpha, arm, lost), kit.add_at(state.beta, arm, 1 - lost))
 
-    def inspect(self, state: Posterior, arm: Array, loss: Array, round: Array, *, memo: Array) -> Mapping[str, Array]:
+    def inspect(
+        self, state: Posterior, arm: Array, loss: Array, round: Array, *, memo: Array
+    ) -> Mapping[str, Array]:
         return {**state._asdict(), "draw": jax.nn.sigmoid(memo)}

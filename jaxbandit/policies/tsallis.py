@@ -14,7 +14,7 @@ from jaxbandit.protocols import Choice, SingleRunPolicy, Tuned
 
 
 @component
-class TsallisINF(Policy):
+class TsallisINF(SingleRunPolicy):
     """Tsallis-INF with importance-weighted estimates (Zimmert and Seldin, 2021).
 
     It plays from P = 4 / (eta_t (L - x))^2, where eta_t = 2 / sqrt(t) and x < min L makes P sum to 1, and

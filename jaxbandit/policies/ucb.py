@@ -8,10 +8,10 @@ import numpy as np
 from jax import Array, lax
 from scipy.special import zeta
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.actions.base import Indices
 from jaxbandit.inputs.fields import Floats, component
-from jaxbandit import kit
 from jaxbandit.kit.tuning import Rate, count_arms
 from jaxbandit.protocols import SingleRunPolicy, Tuned
 
@@ -23,7 +23,7 @@ class State(NamedTuple):
 
 
 @component
-class UCB(Policy):
+class UCB(SingleRunPolicy):
     """UCB1 (Auer, Cesa-Bianchi and Fischer, 2002).
 
     It plays every arm once, and then in round t the arm with the least mean loss - sqrt(c log t / pulls).

@@ -39,7 +39,11 @@ class Uniform(SingleRunPolicy):
         return state
 
     def inspect(self, state: Any, action: Array, loss: Array, round: Array) -> Mapping[str, Array]:
-        return {"probabilities": jnp.full(state.count, 1 / state.count)} if isinstance(state, UniformIndex) else {}
+        return (
+            {"probabilities": jnp.full(state.count, 1 / state.count)}
+            if isinstance(state, UniformIndex)
+            else {}
+        )
 
 
 class UniformOnAverage(Uniform):

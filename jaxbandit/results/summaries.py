@@ -6,6 +6,7 @@ import xarray as xr
 
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.arrays import Floats
+from jaxbandit.kit.bias import ALLOWED_BIAS, sampler_bias
 from jaxbandit.results.cells import Cells, Notion
 from jaxbandit.results.statistics import (
     Estimate,
@@ -18,7 +19,6 @@ from jaxbandit.results.statistics import (
     runs_needed_by_row,
     standard_deviation,
 )
-from jaxbandit.sampling.bias import ALLOWED_BIAS, sampler_bias
 
 _BOUNDS = {"regret": "bound", "switching": "switching_bound"}
 

@@ -48,6 +48,8 @@ def as_dataset(ledger: Ledger) -> xr.Dataset:
     uniform = dict(zip(points, map(uniform_play, manifest.uniform), strict=True))
     variables = {**_laid_out(cells, {"policy": names, **swept}), **_laid_out(uniform, swept)}
     variables["kind"] = "policy", [policy["kind"] for policy in manifest.spec["policies"]]
+    used = [set().union(*(tallies[cell].backends for cell in manifest.cells[name])) - {""} for name in names]
+    variables |= {"backend": ("policy", [", ".join(sorted(each)) for each in used])} if any(used) else {}
     # A swept parameter is its own coordinate.
     data = xr.Dataset({name: variable for name, variable in variables.items() if name not in swept})
     numbered = {name: range(data.sizes[name]) for name in ("run", "path", "action") if name in data.sizes}

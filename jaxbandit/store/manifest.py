@@ -13,7 +13,7 @@ from jaxbandit.inputs.arrays import Floats
 from jaxbandit.store.behaviour import Behaviour
 
 # Raise this whenever the same spec would give other runs. Runs of two revisions are never merged.
-RULES_REVISION = 1
+RULES_REVISION = 2
 
 
 def fingerprint(description: Any) -> str:

@@ -26,13 +26,14 @@ class Piece(NamedTuple):
     start: int  # the number of its first run
     device: str
     final: Floats  # (runs,) regret at the horizon
-    # The summed excess, which `Game.hindsight_regret` turns into regret.
+    # The summed excess, which `Comparator.hindsight_regret` turns into regret.
     mean: Floats  # (rounds,)
     squares: Floats  # (rounds,)
     paths: Floats  # (rounds, paths), for those of the runs whose paths are kept
     diagnostics: Mapping[str, Floats]  # each (runs,)
     extras: Mapping[str, Floats]  # each (..., runs): "expected", "controls" and "realised"
     counts: np.ndarray | None  # (rounds, actions), since the recorded round before
+    backend: str = ""  # the first release did not record it
 
     @property
     def runs(self) -> range:
@@ -58,6 +59,7 @@ class Tally:
         self.paths = np.full((paths, len(sheet.hindsight)), np.nan)
         self.counts: Any = 0
         self.devices: set[str] = set()
+        self.backends: set[str] = set()
         self._waiting: dict[int, Piece] = {}
         self._short: dict[int, Piece] = {}  # the last blocks of requests for fewer runs
         self._values: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
@@ -149,6 +151,7 @@ class Tally:
         self.squares += piece.squares + difference**2 * (before * len(runs) / self.count)
         self.paths[runs.start : runs.start + piece.paths.shape[1]] = piece.paths.T
         self.devices.add(piece.device)
+        self.backends.add(piece.backend)
         if piece.counts is not None:
             self.counts = self.counts + piece.counts.astype(np.int64)
         own: Any = {"runs": np.arange(runs.start, runs.stop, dtype=np.int32), "final": piece.final}

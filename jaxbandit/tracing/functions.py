@@ -20,7 +20,9 @@ from jaxbandit.tracing.purity import Held, data_in, is_generator, named_by, shar
 
 # A new value makes JAX forget its earlier traces, such as of a method under `jit` whose object has changed.
 _tracing = jax.make_user_context()
-_USE_THE_KEY = "JAX runs the code once, so every round of every run would get the same number: use jax.random instead"
+_USE_THE_KEY = (
+    "JAX runs the code once, so every round of every run would get the same number: use jax.random instead"
+)
 _USE_THE_STATE = "JAX runs the code once, not in every round: keep whatever changes in the state"
 
 
@@ -53,7 +55,9 @@ class Traced:
         return cls(name, program.trace(*map(_shape, jax.tree.leaves(examples))).jaxpr, program, shapes[0])
 
     @classmethod
-    def of_users(cls, name: str, given: Any, *examples: Any, call: Any = None, horizon: int | None = None) -> Self:
+    def of_users(
+        cls, name: str, given: Any, *examples: Any, call: Any = None, horizon: int | None = None
+    ) -> Self:
         """Trace `given`, or `call(given, *arguments)`. With a horizon, guards are added.
 
         Code that is not pure is refused.
@@ -95,7 +99,9 @@ class Traced:
         return cls(hashlib.sha256(text.encode()).hexdigest(), jaxpr, program, output, messages)
 
     @classmethod
-    def of_vector(cls, name: str, given: Any, size: int, *examples: Any, call: Any = None, horizon: int | None = None) -> Self:
+    def of_vector(
+        cls, name: str, given: Any, size: int, *examples: Any, call: Any = None, horizon: int | None = None
+    ) -> Self:
         """A user's function that must give a (size,) vector, which is taken as float32."""
 
         def vector(given: Any, *arguments: Any) -> Any:

@@ -1,24 +1,12 @@
-"""Which devices to use, and how to compile for them."""
+"""Which devices to use."""
 
 import os
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import jax
 
 from jaxbandit.errors import InputError
 
-_CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    "xla_disable_hlo_passes": ",".join(
-        [
-            "cse_barrier_expander",  # in jaxlib 0.10 it drops `Tile.keep`'s barriers before fusion
-            "small-while-loop-hoisting",  # it cannot compile those barriers
-            "cpu-parallel-task-assigner",  # it splits loops over threads, but tiles have a core each
-        ]
-    ),
-}
 _HOW_TO_ADD = {
     "cpu": "JAX_PLATFORMS leaves it out",
     "gpu": "check the driver and JAX_PLATFORMS, and install jaxbandit[cuda]",
@@ -51,15 +39,3 @@ def available_devices(platform: str | None = None) -> list[Any]:
     if chosen is None or isinstance(chosen, str):
         return jax.local_devices(backend=chosen)
     return [chosen]
-
-
-@cache
-def compile_for(
-    platform: str, function: Callable[..., Any], static: tuple[int, ...] = (), donated: tuple[int, ...] = ()
-) -> Any:
-    """`jax.jit` with the options that tile arithmetic needs on this kind of device."""
-    options = _CPU_OPTIONS if platform == "cpu" else None
-    # A program runs where its arguments are. One that read none of them would run on the first device.
-    return jax.jit(
-        function, static_argnums=static, donate_argnums=donated, keep_unused=True, compiler_options=options
-    )

@@ -1,0 +1,147 @@
+"""A graph as machine code that plays a run in each SIMD lane.
+
+An array that each run has its own of is laid out as (groups, *shape, lanes).
+"""
+
+import ctypes
+import math
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from jaxbandit.backends.assembly import Assembly
+from jaxbandit.backends.elementary import COSTS, ELEMENTWISE
+from jaxbandit.backends.lowering import lower
+from jaxbandit.backends.machines import Machine, host
+from jaxbandit.backends.nodes import Graph, Node, Region, Unsupported
+from jaxbandit.backends.scalars import Builder
+
+__all__ = ["Machine", "Program", "Unsupported", "grouped", "host", "lanes_for", "listing", "runs_last"]
+
+_PLAY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call through this releases the GIL
+_LINE = 64  # bytes in a cache line
+
+
+def lanes_for(graph: Graph, machine: Machine | None = None) -> int:
+    """Two registers' worth of lanes if the hot loop is short, to hide its latency, and otherwise one."""
+    bodies = [node.regions[0] for node in graph.body.walk() if node.op == "loop"]
+    hottest = [body for body in bodies if not any(map(_is_open_ended, body.nodes))]
+    is_small = all(_work(body) <= 800 for body in hottest) and all(x.size <= 10_000 for x in graph.own)
+    return (machine or host()).width * (2 if is_small else 1)
+
+
+def _is_open_ended(node: Node) -> bool:
+    """Whether this is a loop whose length the caller gives, as that of the rounds is."""
+    return node.op == "loop" and "length" not in node.params and not node.outputs[0].varies
+
+
+def _work(region: Region) -> int:
+    """Roughly how many vector operations one pass takes. Branches are taken to be rare."""
+    total = 0
+    for node in region.nodes:
+        if node.op == "loop":
+            total += node.params.get("length", 1) * _work(node.regions[0])
+        elif node.varies and node.op == "dot_general":
+            total += node.size * math.prod(
+                node.args[0].shape[d] for d in node.params["dimension_numbers"][0][0]
+            )
+        elif node.varies and node.op in ELEMENTWISE:
+            total += (node.outputs or (node,))[0].size * COSTS.get(node.op, 1)
+    return total
+
+
+def _empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + _LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
+
+
+def grouped(array: Any, lanes: int) -> np.ndarray:
+    """A copy of a (*shape, runs) array in the programs' layout. The last run fills any lanes left over."""
+    *shape, runs = np.shape(array)
+    groups = -(-runs // lanes)
+    padded = (
+        np.pad(array, [(0, 0)] * len(shape) + [(0, -runs % lanes)], "edge")
+        if runs % lanes
+        else np.asarray(array)
+    )
+    result = _empty((groups, *shape, lanes), padded.dtype)
+    result[...] = np.moveaxis(padded.reshape(*shape, groups, lanes), -2, 0)
+    return result
+
+
+def runs_last(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """A copy of an array in the programs' layout, as (*shape, runs)."""
+    groups, *shape, lanes = array.shape
+    return np.array(np.moveaxis(array, 0, -2), dtype, order="C").reshape(*shape, groups * lanes)
+
+
+def _assemble(graph: Graph, lanes: int, machine: Machine) -> tuple[Assembly, list[int]]:
+    """The program's text, and each output's place among its arguments."""
+    if lanes < 1 or lanes & (lanes - 1):
+        raise ValueError(f"lanes must be a power of 2, not {lanes}")
+    b = Builder(lanes, max(1, machine.registers * 3 // 4 // max(1, lanes // machine.width)))
+    inputs, outputs = lower(graph, b)
+    is_own = {buffer: i >= len(graph.shared) for i, buffer in enumerate(inputs)} | dict.fromkeys(
+        outputs, True
+    )
+    return Assembly(b, machine, is_own, outputs), list(map(list(is_own).index, outputs))
+
+
+def listing(graph: Graph, lanes: int, machine: Machine) -> str:
+    """The program in the assembly language of any machine. Nothing is run."""
+    text = _assemble(graph, lanes, machine)[0].text()
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.verify()
+        return machine.target().emit_assembly(module)
+
+
+def _free(engine: Any, context: Any) -> None:
+    engine.close()  # first, since its module lives in the context
+    context.close()
+
+
+class Program:
+    """Machine code for a graph, which is freed with this object. Raises `Unsupported` if there can be none."""
+
+    def __init__(self, graph: Graph, lanes: int, machine: Machine | None = None) -> None:
+        machine = machine or host()
+        assembly, self._places = _assemble(graph, lanes, machine)
+        self.lanes, self.scratch_bytes = lanes, assembly.scratch
+        self._shared, self._own, outputs = (
+            list(map(_type, nodes)) for nodes in (graph.shared, graph.own, graph.outputs)
+        )
+        inputs = len(self._shared) + len(self._own)
+        self._fresh = [kind for kind, place in zip(outputs, self._places, strict=True) if place >= inputs]
+        self._constants = [np.ascontiguousarray(buffer.data) for buffer in assembly.constants]
+        context = llvm.create_context()
+        module = llvm.parse_assembly(assembly.text(), context)
+        module.verify()
+        engine = llvm.create_mcjit_compiler(module, machine.target())
+        weakref.finalize(self, _free, engine, context).atexit = False  # a thread may still be playing at exit
+        engine.finalize_object()
+        self._play = _PLAY(engine.get_function_address("play"))
+
+    def __call__(self, shared: Sequence[Any], own: Sequence[np.ndarray], groups: int) -> list[np.ndarray]:
+        """The outputs of every run. The arrays in `own` are overwritten, and may come back as outputs."""
+        arrays = [np.asarray(x, dtype, order="C") for x, (_, dtype) in zip(shared, self._shared, strict=True)]
+        for x, (_, dtype) in zip(own, self._own, strict=True):
+            x = np.require(x, dtype, ["C", "W"])
+            arrays.append(x.copy() if any(np.may_share_memory(x, other) for other in arrays) else x)
+        shapes = [shape for shape, _ in self._shared] + [
+            (groups, *shape, self.lanes) for shape, _ in self._own
+        ]
+        if [x.shape for x in arrays] != shapes:
+            raise ValueError(f"expected arrays of shapes {shapes}, not {[x.shape for x in arrays]}")
+        arrays += [_empty((groups, *shape, self.lanes), dtype) for shape, dtype in self._fresh]
+        arrays += [*self._constants, _empty((self.scratch_bytes,), np.uint8)]
+        self._play((ctypes.c_void_p * len(arrays))(*(x.ctypes.data for x in arrays)), groups)
+        return [arrays[place] for place in self._places]
+
+
+def _type(node: Node) -> tuple[tuple[int, ...], np.dtype]:
+    return node.shape, node.dtype
