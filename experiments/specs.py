@@ -3,8 +3,8 @@
 import tomllib
 from pathlib import Path
 
-from jaxbandit.jobs.experiment import Experiment
-from jaxbandit.jobs.spec import read_spec
+from jaxbandit.study.experiment import Experiment
+from jaxbandit.study.spec import read_spec
 
 QUICK_RUNS, QUICK_HORIZON = 8, 400
 

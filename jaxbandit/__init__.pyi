@@ -23,9 +23,6 @@ from .adversaries.lower_bound import LowerBound as LowerBound
 from .adversaries.noisy import NoisyLinear as NoisyLinear
 from .adversaries.sequence import LossSequence as LossSequence
 from .adversaries.switching import Switching as Switching
-from .contract import ContractError as ContractError
-from .contract import check_adversary as check_adversary
-from .contract import check_policy as check_policy
 from .design.choose import given_design as given_design
 from .design.choose import optimal_design as optimal_design
 from .design.choose import uniform_design as uniform_design
@@ -38,9 +35,7 @@ from .errors import InputError as InputError
 from .errors import SimulationError as SimulationError
 from .errors import TuningWarning as TuningWarning
 from .inputs.table import Table as Table
-from .jobs.experiment import simulate as simulate
 from .jobs.options import Precision as Precision
-from .jobs.tracing import trace as trace
 from .kit.draws import sample as sample
 from .policies.auer import AuerExp3 as AuerExp3
 from .policies.auer import Exp3S as Exp3S
@@ -63,4 +58,9 @@ from .protocols import Tuned as Tuned
 from .results.export import format_table as format_table
 from .results.export import save_table as save_table
 from .results.result import Result as Result
-from .results.result import load as load
+from .store.loading import load as load
+from .study.contract import ContractError as ContractError
+from .study.contract import check_adversary as check_adversary
+from .study.contract import check_policy as check_policy
+from .study.experiment import simulate as simulate
+from .study.traces import trace as trace

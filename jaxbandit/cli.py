@@ -83,8 +83,8 @@ def run(
 ) -> None:
     """Run the experiment in SPEC, or what is left of it, and print its summary."""
     from jaxbandit.jobs import cluster, forecast, stages, workers
-    from jaxbandit.jobs.spec import read_spec
     from jaxbandit.store.reports import REPORTS
+    from jaxbandit.study.spec import read_spec
 
     with _plain_messages(), cluster.connected(scheduler) if scheduler else contextlib.nullcontext() as client:
         pool = workers.workers_for(device, client)
@@ -142,8 +142,8 @@ def design(
 ) -> None:
     """Print the optimal exploration design of FILE."""
     from jaxbandit.inputs.arrays import as_array
-    from jaxbandit.jobs.spec import read_actions
     from jaxbandit.results.tables import format_design
+    from jaxbandit.study.spec import read_actions
 
     with _plain_messages():
         actions = read_actions(file) if file.suffix.lower() == ".toml" else as_array(file, 2, "points")

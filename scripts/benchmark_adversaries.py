@@ -13,7 +13,7 @@ from jax import Array
 
 import jaxbandit as jb
 from jaxbandit.actions import ActionSet
-from jaxbandit.jobs.experiment import Experiment
+from jaxbandit.study.experiment import Experiment
 from jaxbandit.protocols import Adversary
 
 

@@ -75,7 +75,7 @@ def sigkill(spec: Path, out: str) -> str:
     # These processes start with the libraries loaded, so that kills fall in the work and not in imports.
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(
-        ["__main__", "jaxbandit.jobs.spec", "jaxbandit.policies.linear_exp3", "s3fs"]
+        ["__main__", "jaxbandit.study.spec", "jaxbandit.policies.linear_exp3", "s3fs"]
     )
     for number in range(KILLS):
         before = len(Folder(out).tiles.names())
@@ -101,7 +101,7 @@ CHECKS = one_process, four_devices, three_shards, one_shard_twice, dask_with_a_w
 
 
 def main(words: list[str]) -> None:
-    from jaxbandit.jobs.spec import read_spec
+    from jaxbandit.study.spec import read_spec
 
     with tempfile.TemporaryDirectory() as scratch, s3_server() as bucket:
         (spec := Path(scratch, "spec.toml")).write_text(SPEC)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import jaxbandit as jb
-from jaxbandit.jobs.experiment import Experiment
+from jaxbandit.study.experiment import Experiment
 
 HORIZON = 10_000
 

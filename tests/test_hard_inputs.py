@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.jobs.experiment import Experiment
-from jaxbandit.jobs.spec import read_spec
+from jaxbandit.study.experiment import Experiment
+from jaxbandit.study.spec import read_spec
 from jaxbandit.results.control import controlled
 from tests.helpers import simulate
 

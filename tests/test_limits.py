@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.jobs.experiment import Experiment
+from jaxbandit.study.experiment import Experiment
 
 ARMS, COINS = jb.Arms(2), jb.Bernoulli(losses=[0.4, 0.5])
 MANY = np.zeros(10**5)

@@ -14,7 +14,7 @@ from jaxbandit.backends.devices import available_devices
 from jaxbandit.errors import InputError
 from jaxbandit.jobs.provenance import versions
 from jaxbandit.jobs.tasks import Task
-from jaxbandit.jobs.workers import Hardware, Job, Report, T, Threads, as_finished, host
+from jaxbandit.jobs.workers import Hardware, Job, Report, T, Threads, Workers, as_finished, host
 
 # Dask spends milliseconds on each of its tasks, so short tiles travel together, up to this much work.
 BATCH_WORK = 2**30
@@ -24,6 +24,10 @@ MOST_BATCHES = 2048
 INLINE_BYTES = 2**18
 WAIT_SECONDS = 600  # for the first worker
 _turns = itertools.count()
+
+
+def workers_for(device: str | None, client: Any) -> Workers:
+    return Threads(available_devices(device)) if client is None else Cluster(client, device)
 
 
 @contextlib.contextmanager

@@ -19,8 +19,8 @@ from jaxbandit.store.folder import Folder
 from jaxbandit.store.manifest import Shard
 
 if TYPE_CHECKING:
-    from jaxbandit.jobs.experiment import Experiment
     from jaxbandit.jobs.job import Job
+    from jaxbandit.study.experiment import Experiment
 
 TRIAL_SECONDS = 0.3
 

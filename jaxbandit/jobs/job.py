@@ -22,7 +22,7 @@ from jaxbandit.store.ledger import Ledger, Verdict
 from jaxbandit.store.manifest import RULES_REVISION, Manifest, Sheet, fingerprint
 
 if TYPE_CHECKING:
-    from jaxbandit.jobs.experiment import Experiment
+    from jaxbandit.study.experiment import Experiment
 
 Wanted = Mapping[int, Sequence[range]]  # blocks, by the numbers of their cells
 

@@ -21,7 +21,7 @@ from jaxbandit.store.reports import finish
 from jaxbandit.store.status import what_is_left
 
 if TYPE_CHECKING:
-    from jaxbandit.jobs.experiment import Experiment
+    from jaxbandit.study.experiment import Experiment
 
 
 def open_job(

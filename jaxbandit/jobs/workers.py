@@ -15,7 +15,6 @@ import psutil
 import scipy.linalg  # noqa: F401 (its BLAS is loaded, so that `host` always sees it)
 import threadpoolctl
 
-from jaxbandit.backends.devices import available_devices
 from jaxbandit.jobs.provenance import versions
 from jaxbandit.jobs.tasks import Task
 from jaxbandit.store.manifest import fingerprint
@@ -53,14 +52,6 @@ class Workers(Protocol):
         self, job: Job[T], tasks: Iterable[tuple[Any, Task]], advance: Report, stopped: Callable[[], bool]
     ) -> Generator[tuple[Any, T]]:
         """Yield each task's tag and result as it finishes, until `stopped()`. Closing it stops the rest."""
-
-
-def workers_for(device: str | None, client: Any) -> Workers:
-    if client is None:
-        return Threads(available_devices(device))
-    from jaxbandit.jobs.cluster import Cluster
-
-    return Cluster(client, device)
 
 
 class Threads:

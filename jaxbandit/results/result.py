@@ -10,7 +10,7 @@ import xarray as xr
 from jaxbandit.results import comparisons, distribution, summaries
 from jaxbandit.results.cells import Cells, Notion, select
 from jaxbandit.results.report import report
-from jaxbandit.results.storage import FORMAT_VERSION, VERSION_ATTRIBUTE, Place, as_netcdf, read_dataset
+from jaxbandit.results.storage import FORMAT_VERSION, VERSION_ATTRIBUTE, Place, as_netcdf
 
 RESULT_FILE = "result.nc"  # its name in an output folder
 
@@ -85,14 +85,3 @@ class Result:
 
     def _repr_html_(self) -> str:
         return report(Cells(self.data)).html()
-
-
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read a file written by `Result.save`, or the result in an output folder, at a path or URL.
-
-    An unfinished job gives the runs that it has stored, with `data.attrs["partial"] == 1`.
-    """
-    from jaxbandit.store.folder import Folder
-
-    place = Place.of(path)
-    return Result(read_dataset(place) if place.is_file() else Folder(place).dataset())

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.contract import check_accelerator_program
+from jaxbandit.study.contract import check_accelerator_program
 from jaxbandit.engine.programs import play_tile
 from jaxbandit.engine.records import recorded_rounds
 from jaxbandit.engine.stack import Stack
-from jaxbandit.jobs.experiment import Experiment
+from jaxbandit.study.experiment import Experiment
 from tests.helpers import PLATFORMS, cube, errors_apart
 
 RANDOM = np.random.default_rng(0)

@@ -2,7 +2,7 @@ import numpy as np
 
 import jaxbandit as jb
 from jaxbandit.engine.stack import Stack, varying_leaves
-from jaxbandit.jobs.experiment import Experiment
+from jaxbandit.study.experiment import Experiment
 
 
 def random_set(random):

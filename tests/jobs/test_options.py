@@ -6,7 +6,7 @@ from reference_values import REFERENCES
 from scipy.stats import binom
 
 import jaxbandit as jb
-from jaxbandit.jobs.experiment import Experiment
+from jaxbandit.study.experiment import Experiment
 from tests.helpers import cube, simulate
 
 ARMS, COINS = jb.Arms(2), jb.Bernoulli(losses=[0.45, 0.5])

@@ -11,7 +11,7 @@ import xarray as xr
 from local_cloud import command, dask_cluster, finished, python, s3_server, wait_for
 
 import jaxbandit as jb
-from jaxbandit.jobs.spec import read_spec
+from jaxbandit.study.spec import read_spec
 from jaxbandit.store.folder import Folder
 from jaxbandit.store.packing import unpack
 

@@ -5,8 +5,8 @@ import pytest
 import jaxbandit as jb
 from jaxbandit.actions.base import ActionSet
 from jaxbandit.inputs.fields import component
-from jaxbandit.jobs.experiment import Experiment
-from jaxbandit.jobs.spec import read_actions, read_spec
+from jaxbandit.study.experiment import Experiment
+from jaxbandit.study.spec import read_actions, read_spec
 
 SPEC = """\
 runs = 8

@@ -6,7 +6,7 @@ import pytest
 from timing import Compilations
 
 import jaxbandit as jb
-from jaxbandit.jobs.experiment import Experiment
+from jaxbandit.study.experiment import Experiment
 from tests.helpers import cube, simulate
 
 ARMS, COINS = jb.Arms(3), jb.Bernoulli(losses=[0.2, 0.5, 0.6])

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 import jaxbandit as jb
 from jaxbandit.cli import app
-from jaxbandit.jobs.experiment import Experiment
+from jaxbandit.study.experiment import Experiment
 from jaxbandit.jobs.job import Job
 from jaxbandit.jobs.tasks import footprint_of
 from jaxbandit.jobs.tiling import run_bytes

@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxbandit.errors import InputError
 from jaxbandit.jobs.provenance import describe
-from jaxbandit.jobs.sweep import named_parameters
+from jaxbandit.study.sweep import named_parameters
 
 _MISSING = object()
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxbandit.actions import ActionSet
 from jaxbandit.errors import InputError
-from jaxbandit.jobs.rebuilding import changed
 from jaxbandit.protocols import SingleRunAdversary
+from jaxbandit.study.rebuilding import changed
 
 Settings = Mapping[str, Any]
 Pair = tuple[ActionSet, SingleRunAdversary]

@@ -13,8 +13,8 @@ from jaxbandit.errors import InputError
 from jaxbandit.inputs.code import imported
 from jaxbandit.inputs.files import paths_relative_to, read_text
 from jaxbandit.inputs.messages import unknown
-from jaxbandit.jobs.experiment import Experiment
 from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
+from jaxbandit.study.experiment import Experiment
 
 Table = dict[str, Any]
 

@@ -16,10 +16,10 @@ from jaxbandit.engine.learner import check_arguments
 from jaxbandit.engine.tiles import compiled, stages_for
 from jaxbandit.errors import SimulationError, TuningWarning
 from jaxbandit.inputs.limits import check_numbers
-from jaxbandit.jobs.experiment import Experiment
-from jaxbandit.jobs.tracing import trace_runs
 from jaxbandit.policies.uniform import Uniform
 from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
+from jaxbandit.study.experiment import Experiment
+from jaxbandit.study.traces import trace_runs
 
 RUNS = 16
 ROUNDING = 1e-3

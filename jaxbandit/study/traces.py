@@ -19,10 +19,10 @@ from jaxbandit.engine.tiles import explain
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.jobs.cells import Cell
-from jaxbandit.jobs.experiment import MAX_RUNS, Experiment
 from jaxbandit.jobs.tasks import first_of_equals
 from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
 from jaxbandit.regret.comparators import KnownTotals
+from jaxbandit.study.experiment import MAX_RUNS, Experiment
 
 MAX_NUMBERS = 2**27
 _DIMENSIONS = {

@@ -20,17 +20,18 @@ from jaxbandit.errors import InputError
 from jaxbandit.inputs.code import Function
 from jaxbandit.inputs.fields import Count, Natural, Seed, component
 from jaxbandit.jobs import provenance
-from jaxbandit.jobs.cells import Cell, Grid, Problem
+from jaxbandit.jobs.cells import Cell, Problem
+from jaxbandit.jobs.cluster import workers_for
 from jaxbandit.jobs.options import Extra, Extras, Precision, Recording
-from jaxbandit.jobs.problems import problem_maker
 from jaxbandit.jobs.stages import run_job
-from jaxbandit.jobs.sweep import Axis, resolve
 from jaxbandit.jobs.tasks import Group, footprint_of
 from jaxbandit.jobs.tiling import Tiling, accelerator_tiling, choose_tiling
-from jaxbandit.jobs.workers import workers_for
 from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
 from jaxbandit.results.result import Result
 from jaxbandit.store.manifest import fingerprint
+from jaxbandit.study.grid import Grid
+from jaxbandit.study.problems import problem_maker
+from jaxbandit.study.sweep import Axis, resolve
 
 # A result holds the final regret of every run.
 MAX_RUNS = 10**8

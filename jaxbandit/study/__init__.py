@@ -1,0 +1,1 @@
+"""What users call: `simulate`, its grids and specs, traces, and the checks of their own code."""
