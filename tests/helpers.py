@@ -1,20 +1,8 @@
 """Small tools that several test files share."""
 
-import jax.numpy as jnp
 import numpy as np
 
 import jaxbandit as jb
-from jaxbandit.numerics.random import Round, stream_keys
-from jaxbandit.numerics.rows import Tile
-
-# A tile marked "gpu" takes the accelerators' code paths, and still runs on the CPU.
-PLATFORMS = ["cpu", "gpu"]
-
-
-def round_of(width, platform="cpu", index=0, seed=0):
-    return Round(
-        Tile(width, platform), stream_keys(seed), jnp.arange(width, dtype=jnp.uint32), jnp.int32(index)
-    )
 
 
 def simulate(*arguments, **options):
