@@ -1,16 +1,18 @@
 """What can be shown of GPUs and TPUs without one."""
 
+import jax
 import numpy as np
 import pytest
 
 import jaxbandit as jb
+from jaxbandit.backends.stack import Stack
+from jaxbandit.engine.tiles import play_tile
 from jaxbandit.study.contract import check_accelerator_program
-from jaxbandit.engine.programs import play_tile
-from jaxbandit.engine.records import recorded_rounds
-from jaxbandit.engine.stack import Stack
 from jaxbandit.study.experiment import Experiment
-from tests.helpers import PLATFORMS, cube, errors_apart
+from tests.helpers import cube, errors_apart
 
+# A tile marked "gpu" gets the accelerators' program, and still runs on the CPU.
+PLATFORMS = ["cpu", "gpu"]
 RANDOM = np.random.default_rng(0)
 LOSSES = jb.LossSequence(RANDOM.uniform(-0.05, 0.1, (1500, 3)))
 PROBLEMS = {
@@ -25,17 +27,18 @@ PROBLEMS = {
 }
 
 
-def match_for(problem, platform, horizon=1500, runs=16):
-    experiment = Experiment(*problem, horizon=horizon, runs=runs)
+def match_for(problem, platform, horizon, runs=16, **options):
+    experiment = Experiment(*problem, horizon=horizon, runs=runs, **options)
     cell = experiment.grid.distinct_cells[0]
-    match = experiment.group([cell], platform).matches[cell]
-    return match, cell.plan.refresh_interval, np.arange(match.tile.width, dtype=np.uint32)
+    return experiment.group([cell], platform).matches[cell]
 
 
-def play(problem, platform, horizon, runs=16):
-    match, interval, numbers = match_for(problem, platform, horizon, runs)
-    stack, blocks = Stack.of([match], ()), [range(len(numbers))]
-    return play_tile(stack, blocks, recorded_rounds(horizon), interval, lambda _: None)[0]
+def play(problem, platform, horizon, runs=16, **options):
+    """The `Outcome`, with the runs last. Its last record is the final regret."""
+    match = match_for(problem, platform, horizon, runs, **options)
+    (outcome,), _ = play_tile(Stack.of(match), np.arange(runs, dtype=np.uint32), platform)
+    outcome = jax.tree.map(lambda leaf: np.asarray(leaf)[..., :runs], outcome)
+    return outcome._replace(records=outcome.records[: match.last_mark + 1])
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
@@ -45,14 +48,13 @@ def test_lowers_for_cuda_and_tpu_at_full_precision_with_fixed_loops_and_no_libra
 
 @pytest.mark.parametrize("name", ["few arms", "few points", "cube"])
 def test_accelerator_program_plays_the_same_runs_as_the_cpu_program(name):
-    marks = len(recorded_rounds(1500))
-    cpu, gpu = (play(PROBLEMS[name], platform, 1500).paths[:marks] for platform in PLATFORMS)
+    cpu, gpu = (play(PROBLEMS[name], platform, 1500).records for platform in PLATFORMS)
     # Rounding differs, so a rare run takes another arm and goes its own way.
     assert np.isclose(cpu, gpu, rtol=1e-3, atol=1e-3).all(axis=0).sum() >= 12
 
 
 def test_accelerator_program_agrees_statistically_where_its_tree_of_sums_differs():
-    cpu, gpu = (play(PROBLEMS["finite set"], platform, 1500, 512).final for platform in PLATFORMS)
+    cpu, gpu = (play(PROBLEMS["finite set"], platform, 1500, 512).records[-1] for platform in PLATFORMS)
     assert abs(errors_apart(cpu, gpu)) < 4
 
 
