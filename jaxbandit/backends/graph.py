@@ -194,6 +194,8 @@ class _Tracer:
         avals = [variable.aval for variable in equation.outvars]
         types = list(map(_type, avals))
         if name in _IDENTITIES:
+            for words in args:
+                words[0].is_kept |= name == "optimization_barrier"
             return args
         if name in ("while", "scan", "cond"):
             control = getattr(self, f"{name}_")

@@ -41,6 +41,7 @@ class Node:
     sources: tuple[Any, ...] = ()  # of its equation, and then of the calls around it
     has_effects: bool = False
     varies: bool = False  # from run to run
+    is_kept: bool = False  # behind a barrier: it must not be worked out twice, and rounded in two ways
     outputs: tuple["Node", ...] = ()
     regions: tuple["Region", ...] = ()
     captured: tuple["Node", ...] = ()  # what its regions read from outside
