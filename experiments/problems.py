@@ -6,9 +6,9 @@ import numpy as np
 
 import jaxbandit as jb
 from jaxbandit.actions import ActionSet
-from jaxbandit.protocols import Adversary
+from jaxbandit.protocols import SingleRunAdversary
 
-Problem = tuple[ActionSet, Adversary]
+Problem = tuple[ActionSet, SingleRunAdversary]
 
 
 def one_better_arm(gap: float) -> Problem:

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
+from jaxbandit.results.control import controlled
 from jaxbandit.study.experiment import Experiment
 from jaxbandit.study.spec import read_spec
-from jaxbandit.results.control import controlled
 from tests.helpers import simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxbandit.TuningWarning")

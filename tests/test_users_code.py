@@ -15,8 +15,10 @@ import pytest
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.numerics.user_code import UserFunction
-from tests.engine.test_devices import play
+from jaxbandit.backends.stack import Stack
+from jaxbandit.engine.tiles import play_tile
+from jaxbandit.study.experiment import Experiment
+from jaxbandit.tracing.functions import Traced
 from tests.helpers import cube, simulate
 
 ARMS, SECOND_LOSES = jb.Arms(2), jb.LossSequence([[0.0, 1.0]], repeat=True)
@@ -96,7 +98,7 @@ def test_a_traced_function_outlives_its_arrays_and_can_be_sent_to_a_worker():
         return jax.nn.relu(jax.jit(lambda z: z * table)(y)) + jnp.linalg.solve(jnp.eye(3), x) + noise
 
     arguments = np.float32([1, 2, 4]), jax.random.key(1)
-    expected, traced = np.array(function(*arguments)), UserFunction.traced("f", function, *arguments)
+    expected, traced = np.array(function(*arguments)), Traced.of_users("f", function, *arguments)
     table[:] = 7
     for each in traced, pickle.loads(pickle.dumps(traced)):
         np.testing.assert_allclose(each(*arguments), expected, rtol=1e-6)
@@ -299,7 +301,10 @@ def test_an_accelerators_rounds_past_the_horizon_never_reach_users_code():
 
     losses = jb.LossSequence([[0.5, 0.25]], repeat=True)
     for policy in Entropy(), jb.LinearExp3(estimator=lambda estimate, loss: estimate * loss / loss):
-        play((policy, ARMS, losses), "gpu", 100).health.check("", range(16))
+        experiment = Experiment(policy, ARMS, losses, 100, 16)
+        (match,) = experiment.group(experiment.grid.distinct_cells, "gpu").matches.values()
+        (outcome,), _ = play_tile(Stack.of(match), np.arange(16, dtype=np.uint32), "gpu", jax.devices()[0])
+        assert not outcome.has_failed.any()
 
 
 @dataclass
@@ -329,5 +334,5 @@ def test_no_bound_is_shown_against_draws_that_do_not_have_their_stated_mean():
 def test_no_bound_is_shown_for_a_rate_that_rises_however_slowly():
     horizon = 2 * 10**6
     rising, falling = (optax.linear_schedule(1e-5, end, horizon) for end in (1.001e-5, 5e-6))
-    assert jb.Exp3(rising).prepare(ARMS, horizon).bound is None
-    assert jb.Exp3(falling).prepare(ARMS, horizon).bound(np.array([horizon])) > np.log(2) / 5e-6
+    assert jb.Exp3(rising).init(ARMS, horizon).bound is None
+    assert jb.Exp3(falling).init(ARMS, horizon).bound(np.array([horizon])) > np.log(2) / 5e-6

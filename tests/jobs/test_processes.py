@@ -11,9 +11,9 @@ import xarray as xr
 from local_cloud import command, dask_cluster, finished, python, s3_server, wait_for
 
 import jaxbandit as jb
-from jaxbandit.study.spec import read_spec
 from jaxbandit.store.folder import Folder
 from jaxbandit.store.packing import unpack
+from jaxbandit.study.spec import read_spec
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 
@@ -152,7 +152,8 @@ def test_every_virtual_device_is_used_and_a_missing_gpu_is_refused(study, tmp_pa
     spec, expected = study
     code = """
 import pathlib, sys, pytest, jaxbandit as jb
-from jaxbandit.jobs import spec, tasks
+from jaxbandit.jobs import tasks
+from jaxbandit.study import spec
 used, play, experiment = set(), tasks.Task.play, spec.read_spec(pathlib.Path(sys.argv[1]))
 tasks.Task.play = lambda task, device, report: used.add(device) or play(task, device, report)
 experiment.run(out=sys.argv[2])

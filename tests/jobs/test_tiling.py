@@ -4,12 +4,12 @@ from typer.testing import CliRunner
 
 import jaxbandit as jb
 from jaxbandit.cli import app
-from jaxbandit.study.experiment import Experiment
 from jaxbandit.jobs.job import Job
 from jaxbandit.jobs.tasks import footprint_of
 from jaxbandit.jobs.tiling import run_bytes
 from jaxbandit.jobs.workers import Hardware
 from jaxbandit.store.manifest import Shard
+from jaxbandit.study.experiment import Experiment
 
 LAPTOP = Hardware("cpu", ("cpu",), 2, 2**33, "")
 

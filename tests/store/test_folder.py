@@ -17,7 +17,7 @@ import pytest
 import xarray as xr
 
 import jaxbandit as jb
-from jaxbandit.engine import programs
+from jaxbandit.engine import tiles
 from jaxbandit.jobs import workers
 from jaxbandit.jobs.tasks import Task
 from jaxbandit.results.storage import Place
@@ -227,7 +227,7 @@ def test_ctrl_c_checkpoints_a_tile_which_goes_on_to_the_same_bits(adversary, pla
     threads = workers.Threads(jax.devices())
     threads.hardware = threads.hardware._replace(platform=platform, slots=1)
     monkeypatch.setattr(workers, "Threads", lambda _: threads)
-    monkeypatch.setattr(programs, "STRETCH_WORK", 1)
+    monkeypatch.setattr(tiles, "STRETCH_WORK", 1)
     monkeypatch.setattr(writing, "CHECKPOINT_SECONDS", 0)
     problem, save, saved = (jb.Exp3(), ARMS, adversary, 1500, 16), writing.Checkpoint.save, []
 

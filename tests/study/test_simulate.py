@@ -8,7 +8,7 @@ import xarray as xr
 from timing import Compilations
 
 import jaxbandit as jb
-from jaxbandit.engine import programs
+from jaxbandit.engine import tiles
 from jaxbandit.jobs import tiling, workers
 from jaxbandit.study.experiment import Experiment
 from tests.helpers import cube, simulate
@@ -39,7 +39,7 @@ def test_a_shorter_horizon_is_a_prefix_of_a_longer_one():
 
 def test_same_bits_however_threaded_or_interrupted(monkeypatch):
     expected = simulate(jb.Exp3(), ARMS, COINS, 1009, 1001).data
-    monkeypatch.setattr(programs, "STRETCH_WORK", 1)
+    monkeypatch.setattr(tiles, "STRETCH_WORK", 1)
     for cores in (1, 5):
         monkeypatch.setattr(workers, "_usable_cores", lambda cores=cores: cores)
         xr.testing.assert_identical(simulate(jb.Exp3(), ARMS, COINS, 1009, 1001).data, expected)

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.protocols import Adversary, Policy
 from tests.helpers import cube
 
 ARMS, BALL, POINTS = jb.Arms(3), jb.Ball([0, 0]), jb.FiniteSet([[1, 0], [0, 1], [-1, -0.5]])
@@ -51,7 +50,9 @@ def name_of(value):
 def test_the_lists_are_complete():
     exported = [kind for name in dir(jb) if inspect.isclass(kind := getattr(jb, name))]
     ours = {
-        kind for kind in exported if issubclass(kind, Policy | Adversary) and not inspect.isabstract(kind)
+        kind
+        for kind in exported
+        if issubclass(kind, jb.SingleRunPolicy | jb.SingleRunAdversary) and not inspect.isabstract(kind)
     }
     assert ours == {type(checked) for checked, _ in POLICIES + ADVERSARIES}
 
