@@ -77,19 +77,22 @@ def run(
     device: Annotated[
         str | None, typer.Option(metavar="cpu|gpu|tpu", help="Fail unless there are devices of this kind.")
     ] = None,
+    backend: Annotated[
+        str | None, typer.Option(metavar="auto|vmap", help="vmap plays under plain jit(vmap(...)).")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Report the tiles, memory, size and time, and write nothing.")
     ] = False,
 ) -> None:
     """Run the experiment in SPEC, or what is left of it, and print its summary."""
-    from jaxbandit.jobs import cluster, forecast, stages, workers
+    from jaxbandit.jobs import cluster, forecast, stages
     from jaxbandit.store.reports import REPORTS
     from jaxbandit.study.spec import read_spec
 
     with _plain_messages(), cluster.connected(scheduler) if scheduler else contextlib.nullcontext() as client:
-        pool = workers.workers_for(device, client)
+        pool = cluster.workers_for(device, client)
         _note(f"Devices: {pool.hardware}")
-        experiment = read_spec(spec)
+        experiment = read_spec(spec, **({"backend": backend} if backend else {}))
         if dry_run:
             typer.echo(forecast.forecast(experiment, pool, out, shard))
             return

@@ -54,7 +54,7 @@ def test_controls_whose_zero_mean_rests_on_rare_draws_are_left_out():
 def test_a_function_whose_losses_cancel_in_float32_is_refused():
     losses = np.linalg.solve(COLLINEAR, [0.3, -0.2]).astype(np.float32)
     with pytest.raises(jb.InputError, match="32-bit arithmetic cannot follow"):
-        jb.LossFunction(lambda round: jnp.asarray(losses)).prepare(jb.FiniteSet(POINTS @ COLLINEAR), 100)
+        jb.LossFunction(lambda round: jnp.asarray(losses)).init(jb.FiniteSet(POINTS @ COLLINEAR), 100)
 
 
 def test_a_trace_shows_the_losses_given_where_the_set_is_flat():

@@ -78,9 +78,9 @@ def test_a_header_cannot_claim_more_than_its_file_holds(tmp_path):
 
 def test_comparators_on_many_arms_take_little_memory():
     means = np.random.default_rng(0).uniform(size=(2, 100_000))
-    game, rounds = jb.Switching(means).prepare(jb.Arms(100_000), 320), np.arange(1, 321)
+    game, rounds = jb.Switching(means).init(jb.Arms(100_000), 320), np.arange(1, 321)
     tracemalloc.start()
-    regret = game.fixed_regret(np.full(100_000, 1e-5), rounds)
+    regret = game.comparator.fixed_regret(np.full(100_000, 1e-5), rounds)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * means.shape[1] * len(rounds)

@@ -14,6 +14,8 @@ from jaxbandit.tracing.functions import Traced
 
 # A message shows no more than this many entries of a vector.
 SHOWN = 8
+# A user's array of up to this many entries is searched for a NaN in every round.
+ALWAYS_SEARCHED = 32
 
 
 class Fault(NamedTuple):
@@ -51,9 +53,11 @@ class Checks:
         self.messages.append(message)
         self._note(~holds, len(self.messages), values)
 
-    def no_nan(self, arrays: Any, message: str, *values: Array) -> None:
-        """An ordinary run is searched for a NaN only at its end, since its state may be large."""
-        if self.fault.round is not None:
+    def no_nan(self, arrays: list[Array], is_users: bool, message: str, *values: Array) -> None:
+        """In an ordinary run, large arrays and the package's own are searched only at the end."""
+        if self.fault.round is None:
+            arrays = [array for array in arrays if is_users and array.size <= ALWAYS_SEARCHED]
+        if arrays:
             self.require(~has_nan(arrays), message, *values)
 
     def _note(self, has_failed: Array, kind: Any, values: tuple[Array, ...]) -> None:

@@ -61,11 +61,17 @@ class Learner:
         return self.methods.own(self.methods["refresh"](self.whole(own), key, jnp.int32(round)))
 
     def _as_tree(self, own: list[Any]) -> Any:
-        return jax.tree.unflatten(self.methods.structure, self.methods.whole([None] * len(self.initial), own))
+        leaves = self.methods.whole([None] * len(self.initial), own)
+        # A wrapper keeps this in its own state, where parts would be started and refreshed a second time.
+        return jax.tree.map(
+            lambda node: jax.tree.leaves(node) if _is_part(node) else node,
+            jax.tree.unflatten(self.methods.structure, leaves),
+            is_leaf=_is_part,
+        )
 
 
 def bind(policy: SingleRunPolicy, actions: ActionSet, horizon: int) -> Learner:
-    """Tune a policy to a problem, and give its pure functions, to wrap or to use in your own `jit` and `scan`.
+    """Tune a policy to a problem, and give its pure functions, to wrap or to use in your own `jit`.
 
     Example:
         >>> import jax
@@ -112,7 +118,8 @@ def tune(
         )
         methods = traced_once(_trace, player, state, horizon, shape)
     intervals = [part.refresh_interval for part in _parts(state) if part.refresh_interval]
-    if (interval := tuned.refresh_interval or min(intervals, default=USUAL_INTERVAL)).bit_count() != 1:
+    interval = tuned.refresh_interval or min(intervals, default=USUAL_INTERVAL)
+    if interval < 1 or interval.bit_count() != 1:
         raise InputError(f"refresh_interval must be a power of two, not {interval}")
     placing = placing_for(actions, frame, is_trusted=not methods.is_users)
     learner = Learner(jax.tree.leaves(state), placing, np.int32(interval), methods)  # type: ignore[arg-type]

@@ -32,7 +32,7 @@ def start(match: Match, run: Array) -> Progress:
 
 
 def play(match: Match, progress: Progress, first: Array, stop: Array) -> Progress:
-    """Play from round `first` up to `stop`. One compiled program serves every horizon and refresh interval."""
+    """Play from round `first` up to `stop`. One program serves every horizon and refresh interval."""
     Cursor = tuple[Progress, Array, Array]  # with the next round, and the next mark
 
     def between_refreshes(cursor: Cursor) -> Cursor:

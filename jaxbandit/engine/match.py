@@ -138,7 +138,7 @@ class Match:
         message = (
             f"the policy's `update` left a NaN in its state, after action {template} and a loss of {{0:.6g}}"
         )
-        checks.no_nan(own, message, loss, shown)
+        checks.no_nan(own, methods.is_users, message, loss, shown)
         if is_live is not True:
             opponent = _chosen(is_live, opponent, state.opponent)
             own = _chosen(is_live, own, state.learner) if methods.runs_users_code else own

@@ -2,8 +2,9 @@
 
 import functools
 import hashlib
+import uuid
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -15,7 +16,7 @@ from jaxbandit.backends.keys import round_key
 from jaxbandit.backends.stack import shape_of
 from jaxbandit.errors import InputError
 from jaxbandit.protocols import SingleRunAdversary, SingleRunPolicy
-from jaxbandit.tracing.functions import Traced
+from jaxbandit.tracing.functions import ImpureError, Traced
 
 ROUND, LOSS = jax.ShapeDtypeStruct((), np.int32), jax.ShapeDtypeStruct((), np.float32)
 KEY = jax.eval_shape(round_key, np.zeros(2, np.uint32), np.uint32(0), np.uint32(0))
@@ -29,7 +30,8 @@ class Methods:
     """Each takes the state as a list of its arrays, so a worker needs none of the user's classes."""
 
     digest: str  # of what they compute, for users' code; otherwise of the class
-    layout: str  # of the state, with its static fields
+    # Whatever else a compiled program depends on. Unlike the digest, it is never stored.
+    details: str = field(repr=False)
     traced: dict[str, Traced] = field(compare=False, repr=False)
     # For each array of a run's state: its place in the initial state if it never changes, or else None.
     sources: Sequence[int | None] = field(compare=False, repr=False)
@@ -64,7 +66,7 @@ class Methods:
     def __reduce__(self) -> tuple[Any, ...]:
         return Methods, (
             self.digest,
-            self.layout,
+            self.details,
             self.traced,
             self.sources,
             self.is_users,
@@ -75,11 +77,13 @@ class Methods:
 class Tracer:
     """Traces one owner's methods, starting with `start`, whose result sets the shapes of the state."""
 
-    def __init__(self, owner: Any, initial: Any, horizon: int, is_users: bool) -> None:
+    def __init__(
+        self, owner: Any, initial: Any, horizon: int, is_users: bool, plain_keys: bool = False
+    ) -> None:
         self.owner, self.is_users, self.traced = owner, is_users, dict[str, Traced]()
-        self.horizon = horizon if owner.guards else None
+        self.horizon, self.plain_keys = horizon if owner.guards else None, plain_keys
         self.state, self.structure = jax.tree.flatten(initial)
-        self.layout, self._statics = str(self.structure), list(_digests_in(self.structure))
+        self._statics = digests_in(self.structure)
         self._changing: list[Traced] = []
 
     def start(self, call: Callable[..., Any]) -> None:
@@ -97,21 +101,19 @@ class Tracer:
         method, structure = getattr(self.owner, name), self.structure
 
         def flat(method: Any, state: list[Any], *arguments: Any) -> Any:
+            if self.plain_keys:
+                pairs = zip(arguments, examples, strict=True)
+                arguments = tuple(_plain_key(given) if example is KEY else given for given, example in pairs)
             return call(method, jax.tree.unflatten(structure, state), *arguments)
 
-        def with_plain_keys(*arguments: Any) -> Any:
-            return flat(arguments[0], *jax.tree.map(_plain_key, arguments[1:]))
-
-        if not self.is_users:
-            traced = Traced.of_ours(name, functools.partial(flat, method), self.state, *examples)
+        if self.is_users:
+            title = title or f"`{name}`"
+            traced = Traced.of_users(title, method, self.state, *examples, call=flat, horizon=self.horizon)
         else:
-            trace = functools.partial(
-                Traced.of_users, title or f"`{name}`", method, self.state, *examples, horizon=self.horizon
-            )
-            try:
-                traced = trace(call=flat)
-            except (NotImplementedError, InputError):  # such as from `jax.random.poisson`
-                traced = trace(call=with_plain_keys)
+            traced = Traced.of_ours(name, functools.partial(flat, method), self.state, *examples)
+            # An adversary's function of the round has been checked on the host, in every round.
+            if self._statics and self.owner.guards and isinstance(self.owner, SingleRunPolicy):
+                traced = traced.with_inner_guards()
         self.traced[name] = traced
         return traced
 
@@ -130,25 +132,20 @@ class Tracer:
         self._changing.append(self.add(name, flat, *examples, title=title))
 
     def methods(self) -> Methods:
-        sources = _passed_through(self.traced["start"])[: len(self.state)]
+        start = self.traced["start"]
+        key = len(start.jaxpr.in_avals) - 1  # which `start` may keep in the state
+        sources = [None if source == key else source for source in _passed_through(start)[: len(self.state)]]
         for traced in self._changing:
             kept = _passed_through(traced)
             sources = [source if kept[place] == place else None for place, source in enumerate(sources)]
-        digests = (
-            [traced.digest for traced in self.traced.values()]
-            if self.is_users
-            else [type(self.owner).__name__]
-        )
+        if self.is_users:
+            digests = [traced.digest for traced in self.traced.values()]
+            details = repr([str(self.structure), *(traced.messages for traced in self.traced.values())])
+        else:  # a name is not enough, since a user's subclass may be defined again
+            digests, details = [type(self.owner).__name__], uuid.uuid4().hex
         digest = hashlib.sha256(" ".join(digests + self._statics).encode()).hexdigest()
-        return Methods(
-            digest,
-            self.layout,
-            self.traced,
-            sources,
-            self.is_users,
-            self.is_users or bool(self._statics),
-            self.structure,
-        )
+        runs_users_code = self.is_users or bool(self._statics)
+        return Methods(digest, details, self.traced, sources, self.is_users, runs_users_code, self.structure)
 
 
 def is_users(owner: SingleRunPolicy | SingleRunAdversary) -> bool:
@@ -161,25 +158,25 @@ def traced_once(
     trace: Callable[..., Methods], owner: Any, initial: Any, horizon: int, *details: Any
 ) -> Methods:
     """`trace(tracer, *details)`. Our own methods read only their state, so all of one shape share a trace."""
-    if is_users(owner):
+    if not is_users(owner):
+        return _ours(trace, type(owner), shape_of(initial), *details)
+    try:
         return trace(Tracer(owner, initial, horizon, is_users=True), *details)
-    return _ours(trace, type(owner), shape_of(initial), *details)
+    except ImpureError:
+        raise
+    except (NotImplementedError, InputError):
+        pass  # it may need JAX's usual keys, as `jax.random.poisson` does. Any other mistake will recur
+    return trace(Tracer(owner, initial, horizon, is_users=True, plain_keys=True), *details)
 
 
 @functools.lru_cache(KEPT)
 def _ours(trace: Callable[..., Methods], cls: type, shape: Any, *details: Any) -> Methods:
     initial = jax.tree.unflatten(shape[0], [jax.ShapeDtypeStruct(*each) for each in shape[1]])
-    methods = trace(Tracer(object.__new__(cls), initial, 0, is_users=False), *details)
-    return replace(methods, layout=f"{methods.layout} {details}")
+    return trace(Tracer(object.__new__(cls), initial, 0, is_users=False), *details)
 
 
-def _plain_key(leaf: Any) -> Any:
-    """JAX's usual kind of key, for code that cannot use ours."""
-    return (
-        jax.random.wrap_key_data(jax.random.bits(leaf, (2,), np.uint32), impl="threefry2x32")
-        if leaf.dtype == KEY.dtype
-        else leaf
-    )
+def _plain_key(key: Array) -> Array:
+    return jax.random.wrap_key_data(jax.random.bits(key, (2,), np.uint32), impl="threefry2x32")
 
 
 def _passed_through(traced: Traced) -> list[int | None]:
@@ -189,12 +186,11 @@ def _passed_through(traced: Traced) -> list[int | None]:
     return [places.get(id(variable)) for variable in jaxpr.outvars]
 
 
-def _digests_in(structure: Any) -> Iterable[str]:
-    """Those of users' functions among the static fields of a state."""
+def digests_in(structure: Any) -> list[str]:
+    """Those of the traced code among the static fields of a pytree's structure."""
     _, statics = structure.node_data() or (None, None)
-    yield from (each.digest for each in jax.tree.leaves(statics) if isinstance(each, Traced))
-    for child in structure.children():
-        yield from _digests_in(child)
+    own = [each.digest for each in jax.tree.leaves(statics) if isinstance(each, Traced | Methods)]
+    return own + [digest for child in structure.children() for digest in digests_in(child)]
 
 
 def _largest_array(jaxpr: Any, varies: list[bool]) -> int:

@@ -117,7 +117,7 @@ class Opponent:
                 drawn if vectors.to_span is None else product(vectors.to_span, drawn),
             )
         own = self.methods.own(checks.call("adversary", self.methods["update"], whole, seen, keys[1], round))
-        checks.no_nan(own, "the adversary's `update` left a NaN in its state")
+        checks.no_nan(own, self.methods.is_users, "the adversary's `update` left a NaN in its state")
         return Response(State(own, score), loss, excess, means, realised)
 
     def _check(self, name: str, vector: Any, action: Array, checks: Checks) -> None:

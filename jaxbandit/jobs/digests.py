@@ -1,12 +1,12 @@
 """Digests and sketches of what reaches the device, by which a folder tells one experiment from another."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxbandit.actions.frame import Frame
+from jaxbandit.engine.methods import digests_in
 from jaxbandit.jobs.provenance import describe
 from jaxbandit.store.behaviour import Behaviour, Sketch
 from jaxbandit.store.manifest import fingerprint
@@ -32,16 +32,15 @@ class Digests:
         return fingerprint([_programs(tree), [self._digests[id(leaf)][1] for leaf in leaves]])
 
     def behaviour(self, halves: list[Any], frame: Frame | None) -> Behaviour:
-        """`halves` are the player, the opponent or both: those that users' code had a part in."""
-        named = [(jax.tree_util.keystr(path), leaf) for path, leaf in jax.tree.leaves_with_path(halves)]
-        states = [leaf for name, leaf in named if ".initial" in name]
+        """`halves` are the learner, the opponent or both: those that users' code had a part in."""
+        states = [leaf for half in halves if half.methods.is_users for leaf in half.initial]
         return Behaviour(
             environment=self.environment,
             exact=self.digest(halves),
             programs=_programs(halves),
-            arrays=self._sketch([leaf for _, leaf in named]),
+            arrays=self._sketch(jax.tree.leaves(halves)),
             frame=self._sketch([frame.offset, frame.matrix] if frame else []),
-            states=self._sketch(states) if all(map(_programs, halves)) else None,
+            states=self._sketch(states) if all(half.methods.runs_users_code for half in halves) else None,
         )
 
     def _sketch(self, arrays: list[Any]) -> Sketch:
@@ -52,13 +51,7 @@ class Digests:
 
 
 def _programs(tree: Any) -> list[str]:
-    def within(structure: Any) -> Iterator[str]:
-        _, statics = structure.node_data() or (None, None)
-        yield from (s.digest for s in jax.tree.leaves(statics) if isinstance(getattr(s, "digest", None), str))
-        for child in structure.children():
-            yield from within(child)
-
-    return list(within(jax.tree.structure(tree)))
+    return digests_in(jax.tree.structure(tree))
 
 
 def _sketch_of(array: Any) -> list[float]:

@@ -44,7 +44,7 @@ class Estimator:
 
         vector, number = single(np.zeros(d)), single(0)
         example = Observation(vector, number, single(np.eye(d)), vector, vector, np.int32(0), number, number)  # type: ignore[arg-type]
-        return cls(Traced.of_vector("the estimator", function, d, example, call=estimate))
+        return cls(Traced.of_vector("the estimator", function, d, example, call=estimate, horizon=0))
 
     def __call__(self, P: LinearDistribution, action: Array, loss: Array, round: Array) -> Array:
         """The whitened estimate."""

@@ -63,9 +63,8 @@ def membership_for(chart: Chart) -> MembershipTest:
             def test(numbers: list[Array], point: Array) -> Array:
                 return jax.tree.unflatten(structure, numbers)(point)
 
-            return MembershipTest(
-                numbers, Traced.of_users("membership", test, numbers, np.zeros(chart.dimension, np.float32))
-            )
+            point = np.zeros(chart.dimension, np.float32)
+            return MembershipTest(numbers, Traced.of_users("membership", test, numbers, point, horizon=0))
         case Facets(normals, distances):
             return MembershipTest([single(normals), single(distances)], _under_facets)
     return MembershipTest([], _in_cube if isinstance(chart.shape, Cube) else _in_unit_ball)

@@ -111,11 +111,15 @@ def _check_one_rate(policy: ExponentialWeights | ConstantRate) -> None:
 def _tabulate(schedule: Callable[[Any], Any], horizon: int) -> Floats:
     if horizon > MAX_SCHEDULED_HORIZON:
         raise InputError(f"a learning-rate schedule can run for {MAX_SCHEDULED_HORIZON:,} rounds at most")
-    traced = Traced.of_users("a schedule", schedule, np.int32(0), call=lambda f, count: jnp.asarray(f(count)))
-    # Step by step, since compiling the whole of each schedule would take longer.
-    rates = np.asarray(
-        jax.vmap(jaxpr_as_fun(traced.jaxpr))(np.arange(horizon, dtype=np.int32))[0], dtype=np.float64
+    traced = Traced.of_users(
+        "a schedule", schedule, np.int32(0), call=lambda f, count: jnp.asarray(f(count)), horizon=0
     )
+    # Step by step, since compiling the whole of each schedule would take longer.
+    rates, *tripped = jax.vmap(jaxpr_as_fun(traced.jaxpr))(np.arange(horizon, dtype=np.int32))
+    if (failed := np.flatnonzero(tripped)).size:
+        message = traced.messages[int(tripped[0][failed[0]]) - 1]
+        raise InputError(f"in round {failed[0]:,} (counted from 0) of the schedule, {message}")
+    rates = np.asarray(rates, np.float64)
     if rates.shape != (horizon,):
         raise InputError(f"a schedule must give one number a round, not an array of shape {rates.shape[1:]}")
     return rates[:1] if (rates == rates[0]).all() else rates

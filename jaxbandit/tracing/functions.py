@@ -6,6 +6,7 @@ import pickle
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import jax
@@ -14,7 +15,7 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 from jaxbandit.errors import InputError
-from jaxbandit.tracing.guards import guarded
+from jaxbandit.tracing.guards import guarded, name_of_guarded
 from jaxbandit.tracing.pickling import pickled
 from jaxbandit.tracing.purity import Held, data_in, is_generator, named_by, shared_generators
 
@@ -24,6 +25,10 @@ _USE_THE_KEY = (
     "JAX runs the code once, so every round of every run would get the same number: use jax.random instead"
 )
 _USE_THE_STATE = "JAX runs the code once, not in every round: keep whatever changes in the state"
+
+
+class ImpureError(InputError):
+    """The code would do something else if it were called again."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,8 @@ class Traced:
     jaxpr: ClosedJaxpr = field(compare=False, repr=False)
     program: Callable[..., Sequence[Any]] = field(compare=False, repr=False)
     output: Any = field(compare=False, repr=False)  # the shapes and types of the result
-    messages: Sequence[str] = field(compare=False, repr=False, default=())
+    # They name lines, which the digest leaves out so that a new comment does not spoil a stored job.
+    messages: tuple[str, ...] = field(repr=False, default=())
 
     @classmethod
     def of_ours(cls, name: str, function: Callable[..., Any], *examples: Any) -> Self:
@@ -65,7 +71,7 @@ class Traced:
         named = list(named_by(given))
         for word, line, value in named:
             if is_generator(value):
-                raise InputError(f"{name} draws from `{word}`, in line {line}. {_USE_THE_KEY}")
+                raise ImpureError(f"{name} draws from `{word}`, in line {line}. {_USE_THE_KEY}")
 
         def outer_data() -> list[Held]:
             seen = set[int]()
@@ -84,19 +90,22 @@ class Traced:
                 generators = [held for held in shared_generators() if held.name in drawn]
                 _trace(name, given, call, examples)
         if drawn:
-            raise InputError(f"{name} draws from `{drawn[0]}`. {_USE_THE_KEY}")
+            raise ImpureError(f"{name} draws from `{drawn[0]}`. {_USE_THE_KEY}")
         if not is_steady:
-            raise InputError(f"{name} computes something else each time that it is called. {_USE_THE_STATE}")
+            raise ImpureError(f"{name} computes something else each time that it is called. {_USE_THE_STATE}")
         _refuse_changes(name, outer)
         for (word, _, old), (*_, new) in zip(named, named_by(given), strict=False):
             if isinstance(old, int | float | str) and repr(old) != repr(new):
-                raise InputError(f"{name} changes `{word}`. {_USE_THE_STATE}")
+                raise ImpureError(f"{name} changes `{word}`. {_USE_THE_STATE}")
         jaxpr, messages = first
         # Unused arguments are kept, or two functions that differ in which one they use would read the same.
-        program = jax.jit(jaxpr_as_fun(jaxpr), keep_unused=True)
-        if "callback" in (text := program.lower(*map(_shape, jaxpr.in_avals)).as_text()):
+        lowered = jax.jit(jaxpr_as_fun(jaxpr), keep_unused=True).lower(*map(_shape, jaxpr.in_avals))
+        if "callback" in (text := lowered.as_text()):
             raise InputError(f"{name} must be pure jax.numpy, with no callback to the host")
-        return cls(hashlib.sha256(text.encode()).hexdigest(), jaxpr, program, output, messages)
+        text += _without_addresses(jax.tree.structure(output))
+        return cls(
+            hashlib.sha256(text.encode()).hexdigest(), jaxpr, _program(jaxpr, messages), output, messages
+        )
 
     @classmethod
     def of_vector(
@@ -118,9 +127,21 @@ class Traced:
         tripped = leaves.pop() if self.messages else 0
         return jax.tree.unflatten(jax.tree.structure(self.output), leaves), tripped
 
+    def with_inner_guards(self) -> Self:
+        """For the package's own code: report the guards of the users' functions that it calls."""
+        jaxpr, messages = _standing_alone(self.jaxpr, 0)
+        return (
+            type(self)(self.digest, jaxpr, _program(jaxpr, messages), self.output, messages)
+            if messages
+            else self
+        )
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickled(_standing_alone(self.jaxpr, None)[0])
+
     def __reduce__(self) -> tuple[Any, ...]:
-        jaxpr = pickled(_standing_alone(self.jaxpr, None)[0])
-        return _received, (self.digest, jaxpr, jax.tree.map(lambda _: 0, self.output), self.messages)
+        return _received, (self.digest, self._pickled, jax.tree.map(lambda _: 0, self.output), self.messages)
 
 
 def as_state(given: Any) -> Any:
@@ -143,9 +164,20 @@ def as_vector(name: str, given: Any, size: int) -> jax.Array:
     return vector
 
 
-def _received(digest: str, data: bytes, output: Any, messages: Sequence[str]) -> Traced:
+def _received(digest: str, data: bytes, like_output: Any, messages: tuple[str, ...]) -> Traced:
     jaxpr = pickle.loads(data)
-    return Traced(digest, jaxpr, jax.jit(jaxpr_as_fun(jaxpr)), output, messages)
+    shapes = map(_shape, jaxpr.out_avals)
+    return Traced(
+        digest, jaxpr, _program(jaxpr, messages), jax.tree.map(lambda _: next(shapes), like_output), messages
+    )
+
+
+def _program(jaxpr: ClosedJaxpr, messages: tuple[str, ...]) -> Callable[..., Sequence[Any]]:
+    def program(*leaves: Any) -> Sequence[Any]:
+        return jaxpr_as_fun(jaxpr)(*leaves)
+
+    program.__name__ = name_of_guarded(messages)
+    return jax.jit(program)
 
 
 def _shape(leaf: Any) -> jax.ShapeDtypeStruct:
@@ -170,7 +202,7 @@ def _trace(name: str, given: Any, call: Any, examples: tuple[Any, ...]) -> tuple
     return closed, jax.tree.map(_shape, output)
 
 
-def _standing_alone(closed: ClosedJaxpr, horizon: int | None) -> tuple[ClosedJaxpr, list[str]]:
+def _standing_alone(closed: ClosedJaxpr, horizon: int | None) -> tuple[ClosedJaxpr, tuple[str, ...]]:
     """With its own copies of the arrays that it read, and with guards if there is a horizon."""
     function, messages = guarded(closed, horizon or 0, checks=horizon is not None)
 
@@ -178,18 +210,22 @@ def _standing_alone(closed: ClosedJaxpr, horizon: int | None) -> tuple[ClosedJax
         outputs, tripped = function(*leaves)
         return [*outputs, jnp.int32(tripped)] if messages else outputs
 
-    return jax.make_jaxpr(flat)(*map(_shape, closed.in_avals)), messages
+    return jax.make_jaxpr(flat)(*map(_shape, closed.in_avals)), tuple(messages)
 
 
 def _text(closed: ClosedJaxpr) -> tuple[str, list[bytes]]:
     """Enough to tell two traces of one function apart."""
     arrays = [np.asarray(const).tobytes() for const in closed.consts if isinstance(const.dtype, np.dtype)]
-    return re.sub(r"0x[0-9a-f]+", "", str(closed.jaxpr)), arrays
+    return _without_addresses(closed.jaxpr), arrays
+
+
+def _without_addresses(value: Any) -> str:
+    return re.sub(r"0x[0-9a-f]+", "", str(value))
 
 
 def _refuse_changes(name: str, data: list[Held]) -> None:
     if changes := [change for held in data for change in held.changes()]:
-        raise InputError(f"{name} changes `{changes[0]}`. {_USE_THE_STATE}")
+        raise ImpureError(f"{name} changes `{changes[0]}`. {_USE_THE_STATE}")
 
 
 def _forget_stale_copies(name: str, data: list[Held]) -> None:

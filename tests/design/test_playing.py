@@ -37,9 +37,9 @@ UNLISTED = {
 
 
 def assert_same_plan(first, second, actions):
-    plans = [policy.prepare(actions, 10**7) for policy in (first, second)]
+    plans = [policy.init(actions, 10**7) for policy in (first, second)]
     assert plans[0].parameters == pytest.approx(plans[1].parameters, rel=1e-12)
-    (leaves, structure), (others, other_structure) = (jax.tree.flatten(plan.player) for plan in plans)
+    (leaves, structure), (others, other_structure) = (jax.tree.flatten(plan.state) for plan in plans)
     assert structure == other_structure
     for leaf, other in zip(leaves, others, strict=True):
         np.testing.assert_allclose(leaf, other, rtol=1e-12, atol=1e-12)
@@ -74,16 +74,16 @@ def test_a_support_is_explored_with_its_own_design():
         given = jb.LinearExp3(support=support, design=jb.optimal_design(design))
         assert_same_plan(jb.LinearExp3(support=support), given, body)
     with pytest.raises(jb.InputError, match="not an action that can be played"):
-        jb.LinearExp3(support=PENTAGON, design=jb.optimal_design(disc)).prepare(disc, 1000)
+        jb.LinearExp3(support=PENTAGON, design=jb.optimal_design(disc)).init(disc, 1000)
 
 
 @pytest.mark.parametrize("dimension", [3, 13])
 def test_a_design_from_a_smaller_set_gets_its_g_on_the_larger(dimension):
     small, large = (jb.Box([-side] * dimension, [side] * dimension) for side in (1, 2))
     policy = jb.ContinuousWeights(design=jb.optimal_design(small))
-    assert policy.prepare(large, 10**7).parameters["g"] == pytest.approx(4 * dimension)
+    assert policy.init(large, 10**7).parameters["g"] == pytest.approx(4 * dimension)
     policy = jb.LinearExp3(design=jb.optimal_design(np.eye(2)))
-    assert policy.prepare(jb.FiniteSet([[1, 0], [0, 1], [1, 2]]), 10**7).parameters["g"] == pytest.approx(10)
+    assert policy.init(jb.FiniteSet([[1, 0], [0, 1], [1, 2]]), 10**7).parameters["g"] == pytest.approx(10)
 
 
 def test_a_design_cannot_be_changed_in_place():

@@ -24,6 +24,15 @@ actions = {kind = "Arms", k = 3}
 adversary = {kind = "Bernoulli", losses = [0.2, 0.5, 0.6]}
 policies = [{kind = "Exp3"}]
 """
+ANNOUNCING = """\
+import os, signal, sys
+from jaxbandit.cli import app
+from jaxbandit.jobs.tasks import Task
+signal.signal(signal.SIGINT, signal.default_int_handler)
+play = Task.play
+Task.play = lambda *arguments: os.write(2, b"A tile begins\\n") and play(*arguments)
+app(sys.argv[1:])
+"""
 OWN_CODE = """\
 import dataclasses
 import jax
@@ -91,10 +100,9 @@ def test_a_job_is_stopped_and_resumed_across_shards_devices_and_a_cluster(tmp_pa
         return {file.path: unpack(content, file)["round"] for file in files if (content := file.read())}
 
     def stop_a_shard(number, sent):
-        with command(
-            "run", spec, "--out", out, "--shard", f"{number}/2", env={"JAX_LOG_COMPILES": "1"}
-        ) as job:
-            next(line for line in job.stderr if "Finished XLA compilation" in line)
+        with python("-c", ANNOUNCING, "run", spec, "--out", out, "--shard", f"{number}/2") as job:
+            for _ in range(2):  # a tile on each device
+                next(line for line in job.stderr if "A tile begins" in line)
             job.send_signal(sent)
             finished(job, 128 + sent)
 

@@ -9,7 +9,7 @@ from jaxbandit.cli import app
 from tests.helpers import simulate
 
 ARMS, COINS = jb.Arms(3), jb.Bernoulli(losses=[0.2, 0.5, 0.6])
-BLOCK = 688  # of 4096 runs
+BLOCK = 704  # of 4096 runs
 
 
 def study(policies=None, runs=4096, **options):

@@ -133,14 +133,14 @@ def test_a_sharded_sweep_gives_the_same_bits_also_to_a_precision(runs, tmp_path,
 class Doubtful(jb.Exp3):
     """Its review asks for a halved learning rate once, and then warns, or fails if it explores."""
 
-    def prepare(self, actions, horizon):
+    def init(self, actions, horizon):
         def last_word(*_):
             if self.exploration:
                 raise jb.SimulationError("it did not keep up")
             warnings.warn("only just", jb.TuningWarning, stacklevel=1)
 
-        finer = replace(jb.Exp3(self.learning_rate / 2).prepare(actions, horizon), review=last_word)
-        return replace(super().prepare(actions, horizon), review=lambda *_: finer)
+        finer = replace(jb.Exp3(self.learning_rate / 2).init(actions, horizon), review=last_word)
+        return replace(super().init(actions, horizon), review=lambda *_: finer)
 
 
 def test_gathering_never_skips_a_review(tmp_path):

@@ -117,7 +117,7 @@ def test_a_study_and_users_code_beside_the_spec(write, tmp_path, monkeypatch):
     experiment = read_spec(write(text))
     assert (experiment.grid.shape, experiment.target_se) == ((2, 3, 2), 0.5)
     last = experiment.grid.cells["Mine"][1, 2, 1]
-    assert (last.problem.actions.k, last.plan.parameters["exploration"]) == (3, 0.3)
+    assert (last.problem.actions.k, last.tuned.parameters["exploration"]) == (3, 0.3)
     assert experiment.policies["LinearExp3"].estimator(3.0) == 1.5
     for right, wrong, message in [
         ("beside:Mine", "beside:Yours", "cannot import 'beside:Yours'"),

@@ -99,7 +99,7 @@ def test_a_users_policy_is_swept_and_compiled_once_if_the_parameter_is_in_its_st
             return arm
 
     experiment = Experiment(Always(), ARMS, COINS, 10, 4, sweep={"arm": [0, 1, 2]})
-    assert len({cell.plan.player.act_once for cell in experiment.grid.distinct_cells}) == 1
+    assert len({cell.learner.methods for cell in experiment.grid.distinct_cells}) == 1
     np.testing.assert_allclose(experiment.run(False).summary()["mean"], [0, 3, 4], atol=1e-5)
 
 

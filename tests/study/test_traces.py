@@ -49,7 +49,7 @@ def test_a_users_estimator_sees_the_users_coordinates_and_loses_the_bound():
     steps = jb.trace(jb.LinearExp3(estimator=ridge), *PROBLEM)
     expected = np.linalg.solve(steps.Q + 0.5 * np.eye(3), steps.action.values[..., None])[..., 0]
     np.testing.assert_allclose(steps.estimate, expected * steps.loss.values[:, None], atol=1e-4)
-    assert jb.LinearExp3(estimator=ridge).prepare(PROBLEM[0], 600).bound is None
+    assert jb.LinearExp3(estimator=ridge).init(PROBLEM[0], 600).bound is None
 
 
 @pytest.mark.parametrize(

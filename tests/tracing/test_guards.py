@@ -270,8 +270,7 @@ def test_the_package_is_not_checked_but_passes_poison_on():
     assert fired("`", lambda x: inside(x + 1), [2**20, TOP]) == [False, True]
 
 
-def test_ignored_outputs_and_no_checks():
-    assert faults(lambda x: (x, x + 1), [TOP], ignored=[1]) == [""]
+def test_no_checks():
     assert faults(lambda x: x + 1, [TOP], checks=False) == [""]
 
 
