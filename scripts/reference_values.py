@@ -18,8 +18,9 @@ class Reference(NamedTuple):
     error: float  # the reference's own standard error
     runs: int  # enough to tell a mistake from noise, and still quick on a CPU
 
-    def simulate(self, runs: int) -> jb.Result:
-        return jb.simulate(self.policy, self.actions, self.adversary, self.horizon, runs, progress=False)
+    def simulate(self, runs: int, **options: Any) -> jb.Result:
+        problem = self.policy, self.actions, self.adversary, self.horizon
+        return jb.simulate(*problem, runs, progress=False, **options)
 
     def errors_away(self, result: jb.Result) -> float:
         """How many combined standard errors lie between a result and the reference."""

@@ -2,61 +2,54 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandit.numerics.pytree import pytree
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Tile
-from jaxbandit.protocols import Plan, Player, Policy
+import jaxbandit as jb
+from jaxbandit.protocols import Tuned
 
 
-@pytree
-class WatchedPlayer(Player):
+class State(NamedTuple):
     inner: Any
     rounds: Any
-
-    @property
-    def footprint(self) -> int:
-        return self.inner.footprint
-
-    def init(self, tile: Tile, now: Round) -> tuple:
-        return self.inner.init(tile, now), tile.zeros(self.inner.rank).array
-
-    def refresh(self, state: tuple, now: Round) -> tuple:
-        return self.inner.refresh(state[0], now), state[1]
-
-    def act(self, state: tuple, now: Round) -> tuple:
-        return self.inner.act(state[0], now)
-
-    def update(self, state: tuple, memo: Any, loss: Array, now: Round) -> tuple:
-        inner = self.inner.update(state[0], memo, loss, now)
-        return inner, jnp.where(now.index + 1 == self.rounds, inner.estimates.value.array, state[1])
-
-    def diagnostics(self, state: tuple) -> Mapping[str, Array]:
-        return {**self.inner.diagnostics(state[0]), **{f"sum_{i:03}": row for i, row in enumerate(state[1])}}
+    sums: Any
 
 
 @dataclass
-class Watched(Policy):
-    policy: Policy
+class Watched(jb.SingleRunPolicy):
+    policy: Any
     rounds: int
     # After a simulation: (runs, d) estimates of the summed loss along the body, in the user's coordinates.
     sums: np.ndarray = field(init=False)
+    guards = False
 
-    def prepare(self, actions: Any, horizon: int) -> Plan:
-        return self._watch(self.policy.prepare(actions, horizon))
+    def init(self, actions: Any, horizon: int) -> Tuned:
+        return self._watch(self.policy.init(actions, horizon))
 
-    def _watch(self, plan: Plan) -> Plan:
-        def review(_: Plan, regret: np.ndarray, diagnostics: Mapping[str, np.ndarray]) -> Plan | None:
-            sums = np.column_stack(
-                [values for name, values in diagnostics.items() if name.startswith("sum_")]
-            )
-            self.sums = sums @ plan.player.measure.placement.matrix @ np.linalg.pinv(plan.frame.matrix)
-            finer = plan.review and plan.review(plan, regret, diagnostics)
+    def act(self, state: State, key: Array, round: Array) -> jb.Choice:
+        return self.policy.act(state.inner, key, round)
+
+    def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Any) -> State:
+        inner = self.policy.update(state.inner, action, loss, round, memo=memo)
+        sums = jnp.where(round + 1 == state.rounds, inner.weights.sums.value, state.sums)
+        return State(inner, state.rounds, sums)
+
+    def diagnostics(self, state: State) -> Mapping[str, Array]:
+        return {
+            **self.policy.diagnostics(state.inner),
+            **{f"sum_{i:03}": x for i, x in enumerate(state.sums)},
+        }
+
+    def _watch(self, tuned: Tuned) -> Tuned:
+        whitening = tuned.state.weights.whitening.matrix
+
+        def review(_: Tuned, regret: np.ndarray, diagnostics: Mapping[str, np.ndarray]) -> Tuned | None:
+            sums = [values for name, values in sorted(diagnostics.items()) if name.startswith("sum_")]
+            self.sums = np.column_stack(sums) @ whitening @ np.linalg.pinv(tuned.frame.matrix)
+            finer = tuned.review and tuned.review(tuned, regret, diagnostics)
             return finer and self._watch(finer)
 
-        return replace(plan, player=WatchedPlayer(plan.player, np.int32(self.rounds)), review=review)
+        return replace(tuned, state=State(tuned.state, self.rounds, np.zeros(len(whitening))), review=review)

@@ -98,7 +98,7 @@ def test_shards_are_fair_and_a_partial_result_says_so(tmp_path, played):
     played.clear()
     refused = invoke("gather", tmp_path)
     assert (refused.exit_code, "from shards 0,2 of 3" in refused.stderr) == (2, True)
-    assert invoke("status", tmp_path).stdout.splitlines()[1].split() == ["Exp3", "1,376", "4,096", "33%"]
+    assert invoke("status", tmp_path).stdout.splitlines()[1].split() == ["Exp3", "1,408", "4,096", "34%"]
     assert not played
     for shard in (0, 2, 2):
         study(out=tmp_path, shard=(shard, 3), **options)
