@@ -14,7 +14,7 @@ from jax import Array
 import jaxbandit as jb
 from jaxbandit.actions import ActionSet
 from jaxbandit.study.experiment import Experiment
-from jaxbandit.protocols import Adversary
+from jaxbandit.protocols import SingleRunAdversary
 
 
 class Echo(jb.SingleRunAdversary):
@@ -28,7 +28,7 @@ class Echo(jb.SingleRunAdversary):
         return action if action.ndim else jnp.float32(jnp.arange(len(last)) == action)
 
 
-def adversaries(d: int, on_arms: bool) -> dict[str, Adversary]:
+def adversaries(d: int, on_arms: bool) -> dict[str, SingleRunAdversary]:
     rows = np.random.default_rng(0).uniform(0.2, 0.8, (4, d)) / (1 if on_arms else d)
     cheapest = {"Bernoulli": jb.Bernoulli(losses=rows[0])} if on_arms else {}
     return {

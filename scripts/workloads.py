@@ -1,13 +1,17 @@
 """The problems that the benchmark times, each with the call that plays it in a baseline."""
 
+import re
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+import textbook
 
 import jaxbandit as jb
+from jaxbandit.engine.learner import tuning as tuning_of
 from jaxbandit.study.experiment import Experiment
 
 HORIZON = 10_000
@@ -37,7 +41,7 @@ class Workload(NamedTuple):
 
 def exp3(arms: int, horizon: int, seed: int) -> Problem:
     means = np.random.default_rng(seed).uniform(0.3, 0.7, arms)
-    eta = jb.Exp3().prepare(jb.Arms(arms), horizon).parameters["learning_rate"]
+    eta = jb.Exp3().init(jb.Arms(arms), horizon).parameters["learning_rate"]
     return Problem(
         jb.Exp3(),
         jb.Arms(arms),
@@ -80,7 +84,7 @@ def cube(sampler: str, dimension: int, horizon: int, seed: int) -> Problem:
 def rival_on_arms(policy: Any, name: str, tuning: list[str], arms: int, horizon: int, seed: int) -> Problem:
     """`name` is the baseline's, and `tuning` names the policy's parameters that it takes."""
     means = np.random.default_rng(seed).uniform(0.3, 0.7, arms)
-    parameters = policy.prepare(jb.Arms(arms), horizon).parameters
+    parameters = tuning_of(policy, jb.Arms(arms), horizon).parameters
     return Problem(
         policy,
         jb.Arms(arms),
@@ -94,7 +98,7 @@ def rival_on_body(
     policy: Any, name: str, body: Callable[[int], Any], d: int, horizon: int, seed: int
 ) -> Problem:
     actions, losses = body(d), np.random.default_rng(seed).uniform(-0.5, 1, (horizon, d)) / d
-    eta = policy.prepare(actions, horizon).parameters["learning_rate"]
+    eta = policy.init(actions, horizon).parameters["learning_rate"]
 
     def baseline(module: ModuleType, runs: int) -> Any:
         if not isinstance(actions, jb.Polytope):
@@ -103,6 +107,18 @@ def rival_on_body(
         return getattr(module, name)(np.array(actions.A), np.array(actions.b), losses, runs, eta) - best
 
     return Problem(policy, actions, jb.LossSequence(losses), horizon, baseline)
+
+
+def played_by(policy: Callable[[], Any], make: Callable[[int, int], Problem], horizon: int, seed: int) -> Problem:
+    return make(horizon, seed)._replace(policy=policy())
+
+
+def from_the_manual(name: str) -> Any:
+    """One of the policies that docs/algorithms.md defines."""
+    page, names = (Path(__file__).parents[1] / "docs/algorithms.md").read_text(), dict[str, Any]()
+    for block in re.findall(r"```python\n((?:import|class).*?)```", page, re.S):
+        exec(block, names)
+    return names[name]()
 
 
 def _ball(d: int) -> jb.Ball:
@@ -122,19 +138,22 @@ def _unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def _tuning(policy: Any, actions: Any, horizon: int) -> tuple[float, float]:
-    parameters = policy.prepare(actions, horizon).parameters
+    parameters = policy.init(actions, horizon).parameters
     return float(parameters["learning_rate"]), float(parameters["exploration"])
 
 
 WORKLOADS = [
-    Workload("Exp3, k = 2", partial(exp3, 2), 6),
-    Workload("Exp3, k = 10", partial(exp3, 10), 12),
-    Workload("Exp3, k = 50", partial(exp3, 50), 4),
-    Workload("linear Exp3, (20, 4)", partial(linear_exp3, 20, 4), 5),
-    Workload("linear Exp3, (100, 8)", partial(linear_exp3, 100, 8), 8),
-    Workload("linear Exp3, (1000, 16)", partial(linear_exp3, 1000, 16), 3.5),
-    Workload("cube, d = 8, closed form", partial(cube, "auto", 8), 5),
-    Workload("cube, d = 8, Langevin", partial(cube, "langevin", 8), 0.1),
+    Workload("Exp3, k = 2", partial(exp3, 2), 22),
+    Workload("Exp3, k = 10", partial(exp3, 10), 15),
+    Workload("Exp3, k = 50", partial(exp3, 50), 6.5),
+    Workload("linear Exp3, (20, 4)", partial(linear_exp3, 20, 4), 16),
+    Workload("linear Exp3, (100, 8)", partial(linear_exp3, 100, 8), 7.5),
+    Workload("linear Exp3, (1000, 16)", partial(linear_exp3, 1000, 16), 4.2),
+    Workload("cube, d = 8, closed form", partial(cube, "auto", 8), 11),
+    Workload("cube, d = 8, Langevin", partial(cube, "langevin", 8), 0.17),
+    Workload("textbook Exp3, k = 10", partial(played_by, textbook.Exp3, partial(exp3, 10)), 8),
+    Workload("textbook linear Exp3, (20, 4)", partial(played_by, textbook.LinearExp3, partial(linear_exp3, 20, 4)), 12),
+    Workload("textbook linear Exp3, (100, 8)", partial(played_by, textbook.LinearExp3, partial(linear_exp3, 100, 8)), 4),
 ]
 
 # The rivals have one baseline, in `baselines_rivals`. Each takes a size, then the horizon and the seed.
