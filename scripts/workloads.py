@@ -115,7 +115,7 @@ def played_by(policy: Callable[[], Any], make: Callable[[int, int], Problem], ho
 
 def from_the_manual(name: str) -> Any:
     """One of the policies that docs/algorithms.md defines."""
-    page, names = (Path(__file__).parents[1] / "docs/algorithms.md").read_text(), dict[str, Any]()
+    page, names = (Path(__file__).parents[1] / "docs/algorithms.md").read_text(), {"__name__": "manual"}
     for block in re.findall(r"```python\n((?:import|class).*?)```", page, re.S):
         exec(block, names)
     return names[name]()

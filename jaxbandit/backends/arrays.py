@@ -45,16 +45,13 @@ class Mutable(Array):
         """Replace an entry by a function of it."""
         index = tuple(map(known, index))
         axes = self._open_axes(index)
-        if (
-            axes and only_if is not None
-        ):  # an index that matches nothing is cheaper than a test for each entry
-            index = tuple(only_if.where(i, -1) if d == axes[0] else i for d, i in enumerate(index))
+        tests = [] if only_if is None else [only_if]
+        if axes and tests:  # an index that matches nothing is cheaper than a test for each entry
+            index = tuple(tests[0].where(i, -1) if d == axes[0] else i for d, i in enumerate(index))
         for place in self._places(index, axes):
-            hits = [self.b.op("eq", index[d], place[d]) for d in axes] or [only_if] * (only_if is not None)
-            old = self.at(place)
-            self.set(
-                place, functools.reduce(Value.__and__, hits).where(change(old), old) if hits else change(old)
-            )
+            old, hits = self.at(place), [self.b.op("eq", index[d], place[d]) for d in axes] or tests
+            new = change(old)
+            self.set(place, functools.reduce(Value.__and__, hits).where(new, old) if hits else new)
 
     def set(self, index: At, value: Value) -> None:
         raise NotImplementedError

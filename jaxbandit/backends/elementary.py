@@ -267,7 +267,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "shift_left": functools.partial(_shift, "shl", "u"),
     "shift_right_logical": functools.partial(_shift, "shr", "u"),
     "shift_right_arithmetic": functools.partial(_shift, "shr", "i"),
-    "threefry2x32": lambda *words: threefry(words[:2], words[2:]),  # type: ignore[arg-type]
+    "threefry2x32": lambda *words: threefry(words[:2], words[2:]),
 }
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **{name: _ignoring_params(function) for name, function in _PLAIN.items()},

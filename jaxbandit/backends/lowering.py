@@ -1,6 +1,7 @@
 """From a graph to a scalar program: what is worked out when, where it is kept, and what changes in place."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 
@@ -42,17 +43,17 @@ _READ_ONCE = (
 
 def lower(graph: Graph, b: Builder) -> tuple[list[Buffer], list[Buffer]]:
     """Build the program. Returns the buffers of the inputs and of the outputs, which may be among them."""
-    lowering = _Lowering(b)
+    lowering, inputs = _Lowering(b), []
     for node in (*graph.shared, *graph.own):
         _check_type(node)
         buffer = b.buffer(node.size, node.dtype, node.varies, is_writable=node.varies)
         lowering.arrays[node] = Stored(b, node, buffer)
-    inputs = [next(iter(array.reads)) for array in lowering.arrays.values()]
-    targets = []
-    for output, own in zip(graph.outputs, itertools.chain(graph.own, itertools.repeat(None)), strict=False):
-        is_reused = own is not None and (own.shape, own.dtype) == (output.shape, output.dtype)
-        buffer = inputs[len(graph.shared) + len(targets)] if is_reused else None  # type: ignore[assignment]
-        targets.append(Stored(b, Like(output.shape, output.dtype, True), buffer))
+        inputs.append(buffer)
+    own = {(i, x.shape, x.dtype): inputs[len(graph.shared) + i] for i, x in enumerate(graph.own)}
+    targets = [
+        Stored(b, Like(x.shape, x.dtype, True), own.get((i, x.shape, x.dtype)))
+        for i, x in enumerate(graph.outputs)
+    ]
     with np.errstate(all="ignore"):  # folding constants overflows just as the program would
         _assign(targets, lowering.region(graph.body, graph.own))
     return inputs, [target.buffer for target in targets]
@@ -134,8 +135,6 @@ class _Lowering:
             results = self.node(node, dying)
             self.forget(dying)
             outputs = node.outputs or (node,)[: len(results)]
-            if node.op in ELEMENTWISE and node.outputs:
-                results = list(settled(*results))
             for output, array in zip(outputs, results, strict=True):
                 if output in users:
                     self.arrays[output] = (
@@ -242,32 +241,29 @@ class _Lowering:
         held = [i for i in range(len(node.outputs)) if i not in homes]
         before, last = dict(self.arrays), len(node.regions) - 1
 
-        def run(branch: Region) -> list[Value]:
+        def run(branch: Region, kept: list[int]) -> list[Value]:
             results = self.region(branch, owned)
-            nexts = [value for i in held for value in entries(results[i])]
+            nexts = [value for i in kept for value in entries(results[i])]
             _assign(list(homes.values()), [results[i] for i in homes])
             self.arrays = dict(before)
             return nexts
 
         idle = next((branch for branch in node.regions if not branch.nodes), None)
+        values: Sequence[Value]
         if idle:  # it only hands arrays on, so its values serve as the default
-            values: Sequence[Value] = [value for i in held for value in entries(before[idle.results[i]])]
+            values = [value for i in held for value in entries(before[idle.results[i]])]
         else:
             values = [b.const(0, node.outputs[i].dtype) for i in held for _ in range(node.outputs[i].size)]
         for number, branch in enumerate(node.regions):
             is_taken = index <= 0 if number == 0 else index >= last if number == last else index.eq(number)
             if branch is idle:
-                b.when(
-                    is_taken,
-                    lambda: _assign(list(homes.values()), [before[idle.results[i]] for i in homes]) or [],
-                    [],
-                )
+                b.when(is_taken, functools.partial(run, branch, []), [])
             else:
-                values = b.when(is_taken, lambda: run(branch), values)  # noqa: B023
+                values = b.when(is_taken, functools.partial(run, branch, held), values)
         return self.joined(node, values, homes)
 
     def joined(self, node: Node, values: Iterable[Value], homes: dict[int, Stored]) -> list[Array]:
-        """The arrays of a loop or a cond, from the values of those that are held and the buffers of the rest."""
+        """The arrays of a loop or a cond, from the values of the held ones and the buffers of the rest."""
         remaining = iter(values)
         return [
             Stored(self.b, x, homes[i].buffer)

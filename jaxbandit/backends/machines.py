@@ -1,4 +1,4 @@
-"""What differs between processors: the width and number of their registers, and how they flush tiny numbers."""
+"""What differs between processors: their registers, and how they are told to flush tiny numbers."""
 
 import functools
 from dataclasses import dataclass

@@ -12,7 +12,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
-from jaxbandit.backends.assembly import Assembly
+from jaxbandit.backends.assembly import LINE, Assembly
 from jaxbandit.backends.elementary import COSTS, ELEMENTWISE
 from jaxbandit.backends.lowering import lower
 from jaxbandit.backends.machines import Machine, host
@@ -22,7 +22,6 @@ from jaxbandit.backends.scalars import Builder
 __all__ = ["Machine", "Program", "Unsupported", "grouped", "host", "lanes_for", "listing", "runs_last"]
 
 _PLAY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call through this releases the GIL
-_LINE = 64  # bytes in a cache line
 
 
 def lanes_for(graph: Graph, machine: Machine | None = None) -> int:
@@ -56,8 +55,8 @@ def _work(region: Region) -> int:
 def _empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + _LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
+    memory = np.empty(size + LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % LINE)
 
 
 def grouped(array: Any, lanes: int) -> np.ndarray:
@@ -106,7 +105,7 @@ def _free(engine: Any, context: Any) -> None:
 
 
 class Program:
-    """Machine code for a graph, which is freed with this object. Raises `Unsupported` if there can be none."""
+    """Machine code for a graph, freed with this object. Raises `Unsupported` if there can be none."""
 
     def __init__(self, graph: Graph, lanes: int, machine: Machine | None = None) -> None:
         machine = machine or host()

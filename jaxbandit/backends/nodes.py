@@ -148,7 +148,8 @@ def _reads_first(nodes: list[Node]) -> list[Node]:
     """Put off whatever may change an array in place, so that the array's other readers need no copy of it."""
     ranks = {node: (node.op in UPDATES or bool(node.regions), i) for i, node in enumerate(nodes)}
     users: dict[Node, list[Node]] = {node: [] for node in nodes}
-    missing, effects = {}, []
+    missing: dict[Node, int] = {}
+    effects: list[Node] = []
     for node in nodes:
         makers = {value.maker or value for value in node.inputs} & ranks.keys()
         if node.has_effects:

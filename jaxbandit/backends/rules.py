@@ -1,4 +1,4 @@
-"""The rules of primitives that map, move or index entries. Each takes the builder, the node and its arguments."""
+"""The rules of primitives that map, move or index entries. Each takes a builder, a node and its arrays."""
 
 import functools
 import itertools
@@ -19,6 +19,7 @@ from jaxbandit.backends.arrays import (
     derived,
     each,
     reshaped,
+    settled,
     transposed,
 )
 from jaxbandit.backends.elementary import COSTS, ELEMENTWISE
@@ -41,7 +42,7 @@ def _stretched(index: Sequence[Index], shape: Sequence[int]) -> At:
 
 
 @rule(*ELEMENTWISE)
-def _elementwise(b: Builder, node: Node, *xs: Array, **params: Any) -> list[Array]:
+def _elementwise(b: Builder, node: Node, *xs: Array, **params: Any) -> Sequence[Array]:
     outputs, function = node.outputs or (node,), ELEMENTWISE[node.op]
     if node.op == "bitcast_convert_type" and xs[0].shape != node.shape:
         raise Unsupported("between types of different sizes")
@@ -50,20 +51,15 @@ def _elementwise(b: Builder, node: Node, *xs: Array, **params: Any) -> list[Arra
         for buffer, is_aligned in x.reads.items():
             reads[buffer] = reads.get(buffer, True) and is_aligned and x.shape == outputs[0].shape
 
-    @functools.lru_cache(maxsize=1)  # so that a block of the cipher is built once for its two words
-    def both(index: At, _block: Any) -> Any:
-        return at(index)
-
     def at(index: At) -> Any:
         return function(*[x.at(_stretched(index, x.shape)) for x in xs], **params)
 
     cost = COSTS.get(node.op, 1) + sum(x.cost for x in xs)
     if not node.outputs:
         return [Array(b, node, at, reads, cost)]
-    return [
-        Array(b, output, lambda index, i=i: both(index, b.block)[i], reads, cost)
-        for i, output in enumerate(outputs)
-    ]  # type: ignore[misc]
+    both = functools.lru_cache(1)(at)  # one loop works out the cipher's two words, from one block
+    left = Array(b, outputs[0], lambda index: both(index)[0], reads, cost)
+    return settled(left, Array(b, outputs[1], lambda index: both(index)[1], reads, cost))
 
 
 @rule("const")
@@ -130,10 +126,10 @@ def _split(b: Builder, node: Node, x: Array, axis: int, **_: Any) -> list[Array]
 
 @rule("unstack")
 def _unstack(b: Builder, node: Node, x: Array, axis: int) -> list[Array]:
-    return [
-        derived(part, lambda at, i=i: x.at((*at[:axis], i, *at[axis:])), x)
-        for i, part in enumerate(node.outputs)
-    ]  # type: ignore[misc]
+    def part(i: int) -> Array:
+        return derived(node.outputs[i], lambda at: x.at((*at[:axis], i, *at[axis:])), x)
+
+    return list(map(part, range(x.shape[axis])))
 
 
 @rule("tile")
@@ -226,7 +222,7 @@ def _locator(
     targets: Any,
     *batching: Any,
 ) -> Callable[[At], tuple[At, Value]]:
-    """Where an entry of a gather's result, or of a scatter's updates, is in x, and if its window fits there."""
+    """Where an entry of a gather's result, or of a scatter's updates, is in x, and if its window fits."""
     b, kept = x.b, [d for d in range(len(x.shape)) if d not in (*dropped, *batching[0])]
 
     def locate(at: At) -> tuple[At, Value]:

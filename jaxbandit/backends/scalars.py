@@ -1,4 +1,7 @@
-"""A program on single numbers, with loops and buffers. Building it folds constants, shares and hoists work."""
+"""A program on single numbers, with loops and buffers.
+
+As it is built, work is folded, shared and hoisted.
+"""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -135,7 +138,7 @@ class Builder:
         key = op, args, dtype, detail
         value = self._made.get(key)
         if value is None or not value.block.is_open:
-            block, varies = self.home(args), op != "any" and any([arg.varies for arg in args])
+            block, varies = self.home(args), op != "any" and any(arg.varies for arg in args)
             value = self._made[key] = Value(block, op, dtype, args, detail, varies)
             block.steps.append(value)
         return value

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbandit.kit.special import whole_bits
+
 # A choice shares out about this many tickets. With more, one word could not pick evenly among them.
 TICKETS = 2.0**19
 # Rounding adds up to one ticket for each weight, which with more weights would distort the others' chances.
@@ -34,8 +36,7 @@ def choose(words: Array, weights: Array, total: Array) -> Array:
     Each index gets its share of the tickets, rounded up or down at random so that the mean is exact.
     """
     chex.assert_axis_dimension_lteq(weights, 0, MAX_CHOICES)
-    tickets = jnp.ceil(weights * (TICKETS / total) - _fraction(words[1])).astype(jnp.int32)
-    sums = lax.cumsum(tickets)
+    sums = lax.cumsum(jnp.ceil(weights * (TICKETS / total) - _fraction(words[1])))  # whole, and so exact
     return jnp.sum(sums[:-1] <= _below(sums[-1], words[0]), dtype=jnp.int32)
 
 
@@ -57,11 +58,11 @@ def uniform(key: Array, shape: tuple[int, ...] = ()) -> Array:
 
 def _fraction(word: Array) -> Array:
     """Uniform on (0, 1), with all 32 bits where it is small."""
-    return jnp.minimum(word.astype(jnp.float32) * 2.0**-32 + 2.0**-33, 1 - 2.0**-24)
+    return word.astype(jnp.float32) * (2.0**-32 - 2.0**-56) + 2.0**-33  # the largest words round up to 2^32
 
 
 def _below(count: Array, word: Array) -> Array:
     """floor(count x word / 2^32) for a count below 2^20, without the 64-bit product."""
     low = (word & np.uint32(2**20 - 1)).astype(jnp.int32).astype(jnp.float32) * 2.0**-20
-    carry = (low * count.astype(jnp.float32)).astype(jnp.int32).astype(jnp.uint32)
-    return (((word >> 20) * count.astype(jnp.uint32) + carry) >> 12).astype(jnp.int32)
+    product = (word >> 20) * whole_bits(count) + whole_bits(jnp.floor(low * count))
+    return (product >> 12).astype(jnp.int32).astype(jnp.float32)

@@ -28,11 +28,17 @@ def cosine_of_turns(turns: Array) -> Array:
     return angle * polynomial(angle**2, _SINE)
 
 
+def whole_bits(whole: Array) -> Array:
+    """A whole float from 0 to 2^23 as a uint32. Unlike `astype`, it spends nothing on other values."""
+    return lax.bitcast_convert_type(whole + 2.0**23, jnp.uint32) & (2**23 - 1)
+
+
 def decay(x: Array) -> Array:
     """exp(-x) for x >= 0, and 0 past 88."""
-    power = jnp.maximum(x * -math.log2(math.e), -127.0)
+    power = x * -math.log2(math.e)
+    power = jnp.where(power < -127, -127, power)
     whole = lax.round(power, lax.RoundingMethod.TO_NEAREST_EVEN)
-    scale = lax.bitcast_convert_type((whole.astype(jnp.int32) + 127) << 23, jnp.float32)
+    scale = lax.bitcast_convert_type(whole_bits(whole + 127) << 23, jnp.float32)
     return scale * polynomial(power - whole, _POWER)
 
 

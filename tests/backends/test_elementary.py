@@ -10,6 +10,8 @@ from jax import lax
 
 from tests.backends.comparing import NO_AVX, NO_AVX512, assert_agree, by_vmap, check, natively
 
+words = str.split
+
 _SIZES = [0, 1.2e-38, 1e-30, 1e-8, 1e-3, 0.3, 0.5, 0.999, 1, 1.5, 2, 2.5, 3, 20, 87, 88.5, 89, 200, 2**23 + 1]
 FLOATS = np.float32(
     [np.nan, *(sign * x for x in [*_SIZES, 2**31, 2**32, 1e20, 3e38, np.inf] for sign in (1, -1))]
@@ -24,19 +26,19 @@ def pairs(values):
 
 
 def exact_operations(x, y):
-    names = "eq ne lt le gt ge max min".split()
+    names = words("eq ne lt le gt ge max min")
     results = [x.astype(dtype) for dtype in EDGES] + [lax.select(x < y, x, y)]
     if x.dtype != bool:
-        names += "add sub mul div rem".split()
+        names += words("add sub mul div rem")
         results += [lax.sign(x), -x, x**2, x**3, x**0, jnp.abs(x), lax.clamp(x, y, x.dtype.type(3))]
     if x.dtype == np.float32:
         results += [lax.floor(x), lax.ceil(x), lax.round(x), jnp.round(x), lax.is_finite(x), lax.sqrt(x)]
         results += [x.view(np.uint32), x**-2]
     else:
-        names += "bitwise_and bitwise_or bitwise_xor".split()
+        names += words("bitwise_and bitwise_or bitwise_xor")
         results.append(~x)
     if x.dtype.kind in "iu":
-        names += "shift_left shift_right_logical shift_right_arithmetic".split()
+        names += words("shift_left shift_right_logical shift_right_arithmetic")
         results += [lax.clz(x), lax.population_count(x), x // 3, x % 7, x // y, x % y]
         results.append(lax.select_n(x % 3, x, y, x + y) if x.dtype == np.int32 else x)
     return results + [getattr(lax, name)(x, y) for name in names]
@@ -61,10 +63,8 @@ def test_constants_fold_to_what_the_program_computes(dtype):
 
 
 FUNCTIONS = {
-    **{
-        name: getattr(np, name) for name in "exp exp2 expm1 log log1p tanh sin cos tan sinh cosh cbrt".split()
-    },
-    **{f"a{name}": getattr(np, f"arc{name}") for name in "sin cos tan sinh cosh tanh".split()},
+    **{name: getattr(np, name) for name in words("exp exp2 expm1 log log1p tanh sin cos tan sinh cosh cbrt")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in words("sin cos tan sinh cosh tanh")},
     **{"erf": scipy.special.erf, "erfc": scipy.special.erfc, "erf_inv": scipy.special.erfinv},
     **{"logistic": scipy.special.expit, "rsqrt": lambda x: 1 / np.sqrt(x)},
     "lgamma": lambda x: np.where(np.isinf(x), np.inf, scipy.special.gammaln(x)),
@@ -86,7 +86,7 @@ def test_functions_are_right_to_a_few_roundings(options):
 
 
 def test_functions_agree_with_jax_at_the_edges_and_in_every_lane():
-    names = "exp expm1 log log1p tanh sin cos erf_inv logistic rsqrt erf".split()
+    names = words("exp expm1 log log1p tanh sin cos erf_inv logistic rsqrt erf")
     check(lambda x: [getattr(lax, name)(x) for name in names], [], [FLOATS], rtol=1e-5, atol=3e-38)
 
 

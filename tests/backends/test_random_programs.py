@@ -11,7 +11,7 @@ from tests.backends.comparing import NO_AVX512, RUNS, check
 
 
 def random_step(choose, depth):
-    """A function from (arrays, numbers) to the same. All its random choices are made now, not as it is traced."""
+    """A function from (arrays, numbers) to the same. Its choices are made now, not as it is traced."""
     (a, b, c), (i, j, k) = ([choose.randrange(3) for _ in range(3)] for _ in range(2))
     inner = [random_steps(choose, depth - 1) for _ in range(3)] if depth else []
 
