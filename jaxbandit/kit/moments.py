@@ -3,6 +3,7 @@
 Library solvers are far slower at these sizes, and make a GPU wait.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import jax.numpy as jnp
@@ -10,14 +11,13 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbandit.inputs.fields import Floats
-from jaxbandit.kit.arrays import pick, product
+from jaxbandit.kit.arrays import product
 
 # A pivot below this share of its diagonal entry is rounding noise, and its direction is dropped. So is one
 # below this share of 1, the size of a whitened action: it would magnify the action's own rounding.
 PIVOT_THRESHOLD = 2.0**-20
 # Elimination entry by entry does the least arithmetic, but its code grows as size^3.
-MAX_ENTRYWISE = 8
-MAX_UNROLLED = 16
+BLOCK = 8
 
 
 class Solution(NamedTuple):
@@ -61,7 +61,7 @@ class Dense(NamedTuple):
     def solve(self, scale: Array, ridge: Array, vector: Array) -> Solution:
         size = len(vector)
         matrix = self._square(size) * (scale / self.total) + ridge * jnp.eye(size, dtype=jnp.float32)
-        return (_solve_entrywise if size <= MAX_ENTRYWISE else _solve_by_columns)(matrix, vector)
+        return _solve(matrix, PIVOT_THRESHOLD * jnp.maximum(matrix.ravel()[:: size + 1], 1.0), vector)
 
     def apply(self, vector: Array) -> Array:
         return product(self._square(len(vector)), vector) / self.total
@@ -88,37 +88,33 @@ def _invert_pivot(pivot: Array, least: Array | float) -> Array:
     return jnp.where(pivot <= least, 0.0, 1 / pivot)
 
 
-def _least_pivots(matrix: Array) -> Array:
-    return PIVOT_THRESHOLD * jnp.maximum(matrix.ravel()[:: len(matrix) + 1], 1.0)
+def _solve(matrix: Array, least_pivots: Array, vector: Array) -> Solution:
+    """Eliminate one block of unknowns at a time, so that most of the work is in matrix products."""
+    solve, is_singular = _factorise(matrix[:BLOCK, :BLOCK], least_pivots)
+    if len(vector) <= BLOCK:
+        return Solution(solve(vector), is_singular)
+    below, head = matrix[BLOCK:, :BLOCK], solve(vector[:BLOCK])
+    shares = lax.map(solve, below)
+    rest = matrix[BLOCK:, BLOCK:] - product(shares, below.T), least_pivots[BLOCK:], vector[BLOCK:] - product(below, head)
+    tail, is_later_singular = _solve(*rest)
+    return Solution(jnp.concatenate([head - product(tail, shares), tail]), is_singular | is_later_singular)
 
 
-def _solve_entrywise(matrix: Array, vector: Array) -> Solution:
-    """An LDL^T factorisation. Only the lower triangle is ever read, so the rest is never computed."""
-    least, steps = _least_pivots(matrix), []
-    for step in range(len(vector)):
-        inverse, column = _invert_pivot(matrix[0, 0], least[step]), matrix[1:, 0]
-        factors = column * inverse
-        steps.append((inverse, factors, vector[0]))
-        matrix, vector = matrix[1:, 1:] - factors[:, None] * column[None], vector[1:] - factors * vector[0]
-    for inverse, factors, reduced in reversed(steps):
-        vector = jnp.concatenate([(reduced * inverse - (factors * vector).sum())[None], vector])
-    return Solution(vector, (jnp.stack([inverse for inverse, *_ in steps]) == 0).any())
+def _factorise(matrix: Array, least_pivots: Array) -> tuple[Callable[[Array], Array], Array]:
+    """LDL^T, as a function that solves with it. Only the lower triangle is read, so no more is computed."""
+    steps = []
+    for step in range(len(matrix)):
+        inverse, column = _invert_pivot(matrix[0, 0], least_pivots[step]), matrix[1:, 0]
+        steps.append((inverse, factors := column * inverse))
+        matrix = matrix[1:, 1:] - factors[:, None] * column[None]
 
+    def solve(vector: Array) -> Array:
+        scaled = []
+        for inverse, factors in steps:
+            scaled.append(vector[0] * inverse)
+            vector = vector[1:] - factors * vector[0]
+        for entry, (_, factors) in zip(scaled[::-1], steps[::-1], strict=True):
+            vector = jnp.concatenate([(entry - (factors * vector).sum())[None], vector])
+        return vector
 
-def _solve_by_columns(matrix: Array, vector: Array) -> Solution:
-    """Gauss-Jordan elimination on the columns of the augmented matrix."""
-    size, least = len(vector), _least_pivots(matrix)
-    row = jnp.arange(size, dtype=jnp.int32)[None]
-
-    def eliminate(step: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        columns, is_singular = carry
-        pivots = pick(columns, step)
-        inverse = _invert_pivot(pick(pivots, step), pick(least, step))
-        factors = (pick(columns, step, axis=1) * inverse)[:, None]
-        return jnp.where(row == step, factors, columns - pivots[None] * factors), is_singular | (inverse == 0)
-
-    start = jnp.concatenate([matrix, vector[None]]), jnp.bool_(False)
-    columns, is_singular = lax.fori_loop(
-        np.int32(0), np.int32(size), eliminate, start, unroll=size <= MAX_UNROLLED
-    )
-    return Solution(columns[-1], is_singular)
+    return solve, (jnp.stack([inverse for inverse, _ in steps]) == 0).any()
