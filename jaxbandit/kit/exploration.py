@@ -1,4 +1,4 @@
-"""Drawing from a design on a body."""
+"""Drawing from a design."""
 
 from typing import Protocol
 
@@ -15,7 +15,7 @@ from jaxbandit.pytrees import pytree, single, static
 
 
 class Explorer(Protocol):
-    """A design, in the coordinates of a body's chart."""
+    """A design. On a body, its points are in the chart."""
 
     def draw(self, key: Array) -> Array: ...
 
@@ -40,7 +40,7 @@ class CubeExplorer:
 
 
 def explorer_for(design: Design, points: Floats) -> Explorer:
-    """`points` are the design's, in the chart."""
+    """`points` stand for the design's, a row each."""
     if isinstance(design, CubeDesign):
         return CubeExplorer(design.chart.dimension)
     # Padded with weights of zero, so that action sets of one shape share a compilation.

@@ -95,7 +95,11 @@ def _solve(matrix: Array, least_pivots: Array, vector: Array) -> Solution:
         return Solution(solve(vector), is_singular)
     below, head = matrix[BLOCK:, :BLOCK], solve(vector[:BLOCK])
     shares = lax.map(solve, below)
-    rest = matrix[BLOCK:, BLOCK:] - product(shares, below.T), least_pivots[BLOCK:], vector[BLOCK:] - product(below, head)
+    rest = (
+        matrix[BLOCK:, BLOCK:] - product(shares, below.T),
+        least_pivots[BLOCK:],
+        vector[BLOCK:] - product(below, head),
+    )
     tail, is_later_singular = _solve(*rest)
     return Solution(jnp.concatenate([head - product(tail, shares), tail]), is_singular | is_later_singular)
 
