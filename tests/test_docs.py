@@ -21,7 +21,7 @@ MODULES = [path for path in sorted(ROOT.glob("jaxbandit/**/*.py")) if ">>>" in p
 def test_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     text = page.read_text("utf-8")
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(EXAMPLE.findall(text)), {})
+    exec("\n".join(EXAMPLE.findall(text)), {"__name__": "__main__"})
     plt.close("all")
     targets = re.findall(r"\]\((?!http)([^)#]+)", EXAMPLE.sub("", text))
     assert [target for target in targets if not (page.parent / target).exists()] == []
@@ -35,6 +35,6 @@ def test_docstring_examples(path):
 
 def test_quickstart_spec_is_the_reference_instance():
     experiment = read_spec(ROOT / "experiments/quickstart.toml")
-    bounds = [cell.plan.bound(np.array([10_000])).item() for cell in experiment.grid.distinct_cells]
+    bounds = [cell.tuned.bound(np.array([10_000])).item() for cell in experiment.grid.distinct_cells]
     assert bounds == pytest.approx([1154, 4275, 4275], abs=1)
     assert experiment.runs == 2048
