@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxbandit.backends import graph, native
 from jaxbandit.backends.devices import available_devices
-from jaxbandit.backends.stack import Stack
+from jaxbandit.backends.stack import Stack, is_key, plain_leaves
 
 Backend = Literal["auto", "vmap"]
 # So many sets of compiled programs are kept. Older ones are freed.
@@ -58,7 +58,10 @@ class FlatStages:
 
     def __init__(self, stages: Stages, shape: Any) -> None:
         self.stages, (self.structure, types) = stages, shape
-        self.shared = [jax.ShapeDtypeStruct(*each) for each in types]
+        self._types = [jax.ShapeDtypeStruct(*each) for each in types]
+        self.shared = (
+            jax.eval_shape(plain_leaves, self._types) if any(map(is_key, self._types)) else self._types
+        )
         self.state: Any = None  # its pytree of shapes, once `start` has been traced
         self.result: Any = None
 
@@ -68,11 +71,11 @@ class FlatStages:
         self.state = self.result = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), state
         )
-        return _plain(state)
+        return plain_leaves(state)
 
     def step(self, shared: list[Any], own: list[Any]) -> list[Any]:
         assert self.stages.step
-        return _plain(
+        return plain_leaves(
             self.stages.step(self._tree(shared[:-2]), self._state(own), *shared[-2:], *self.stages.options)
         )
 
@@ -80,21 +83,16 @@ class FlatStages:
         assert self.stages.finish
         result = self.stages.finish(self._tree(shared), self._state(own))
         self.result = jax.tree.map(lambda _: 0, result)
-        return _plain(result)
+        return plain_leaves(result)
 
     def unflatten(self, result: list[Any]) -> Any:
         return jax.tree.unflatten(jax.tree.structure(self.result), result)
 
     def _tree(self, shared: list[Any]) -> Any:
-        return jax.tree.unflatten(self.structure, shared)
+        return jax.tree.unflatten(self.structure, _typed(self._types, shared))
 
     def _state(self, own: list[Any]) -> Any:
-        likes, structure = jax.tree.flatten(self.state)
-        typed = [
-            jax.random.wrap_key_data(x, dtype=like.dtype) if _is_key(like) else x
-            for x, like in zip(own, likes, strict=True)
-        ]
-        return jax.tree.unflatten(structure, typed)
+        return _typed(self.state, own)
 
 
 class Native(Batch):
@@ -235,12 +233,14 @@ def _once(make: Callable[..., Any], *arguments: Hashable, _finding: Any = thread
     return made[0]
 
 
-def _is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
-def _plain(tree: Any) -> list[Any]:
-    return [jax.random.key_data(leaf) if _is_key(leaf) else leaf for leaf in jax.tree.leaves(tree)]
+def _typed(likes: Any, plain: list[Any]) -> Any:
+    """The inverse of `plain_leaves`."""
+    leaves, structure = jax.tree.flatten(likes)
+    typed = [
+        jax.random.wrap_key_data(x, dtype=like.dtype) if is_key(like) else x
+        for x, like in zip(plain, leaves, strict=True)
+    ]
+    return jax.tree.unflatten(structure, typed)
 
 
 def run_once(stages: Stages, shared: Any, runs: np.ndarray) -> Any:

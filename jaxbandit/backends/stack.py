@@ -15,9 +15,18 @@ def shape_of(tree: Any) -> Hashable:
     return structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
 
 
+def is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def plain_leaves(tree: Any) -> list[Any]:
+    """With each key as its data."""
+    return [jax.random.key_data(leaf) if is_key(leaf) else leaf for leaf in jax.tree.leaves(tree)]
+
+
 def varying_leaves(trees: Sequence[Any]) -> tuple[bool, ...]:
     """Which leaves differ between pytrees of one shape."""
-    columns = zip(*map(jax.tree.leaves, trees), strict=True)
+    columns = zip(*map(plain_leaves, trees), strict=True)
     return tuple(
         not all(leaf is first or np.array_equal(leaf, first) for leaf in rest) for first, *rest in columns
     )
@@ -39,4 +48,4 @@ class Stack:
 
     @cached_property
     def leaves(self) -> list[list[Any]]:
-        return list(map(jax.tree.leaves, self.trees))
+        return list(map(plain_leaves, self.trees))

@@ -66,6 +66,5 @@ def _noise(shared: tuple[Opponent, Array], run: Array) -> Array:
         size = methods["mean"].output.size if vectors.to_span is None else len(vectors.to_span)
         return lax.fori_loop(*ends, one_round, (own, jnp.zeros((3, size), jnp.float32)))
 
-    return lax.scan(part, opponent.start(round_key(stream + 1, run, 0), checks).own, (edges[:-1], edges[1:]))[
-        1
-    ]
+    first = opponent.start(round_key(stream + 1, run, 0), checks).own
+    return lax.scan(part, first, (edges[:-1], edges[1:]))[1]

@@ -83,7 +83,7 @@ def bind(policy: SingleRunPolicy, actions: ActionSet, horizon: int) -> Learner:
     """
     check_arguments(policy, SingleRunPolicy, actions, horizon)
     # It may be called while the user's own function is being traced.
-    with jax.ensure_compile_time_eval():
+    with jax.core.eval_context():
         return tune(policy, actions, int(horizon))[0]
 
 
@@ -196,10 +196,11 @@ def _parts(state: Any) -> list[Part]:
 def _each_part(state: Any, key: Array, change: Callable[[Part, Array], Part]) -> Any:
     """Each part has a key of its own, which neither splitting nor the usual small folds can give."""
     nodes, structure = jax.tree.flatten(state, _is_part)
-    return structure.unflatten(
+    changed = [
         change(node, jax.random.fold_in(key, np.uint32(2**32 - 1 - place))) if _is_part(node) else node
         for place, node in enumerate(nodes)
-    )
+    ]
+    return jax.tree.unflatten(structure, changed)
 
 
 def _own_kind(key: Array) -> Array:

@@ -159,7 +159,7 @@ def traced_once(
 ) -> Methods:
     """`trace(tracer, *details)`. Our own methods read only their state, so all of one shape share a trace."""
     if not is_users(owner):
-        return _ours(trace, type(owner), shape_of(initial), *details)
+        return _ours(trace, owner.__class__, shape_of(initial), *details)
     try:
         return trace(Tracer(owner, initial, horizon, is_users=True), *details)
     except ImpureError:

@@ -65,13 +65,13 @@ class Opponent:
 
     @property
     def footprint(self) -> int:
-        points = self.vectors and getattr(self.vectors.scorer, "points", None)
+        points = getattr(self.vectors.scorer, "points", None) if self.vectors else None
         scored = 3 * self.methods["mean"].output.size if self.vectors else 0
         return self.methods.footprint + scored + (0 if points is None else len(points))
 
     def start(self, key: Array, checks: Checks) -> State:
         own = self.methods.own(checks.call("adversary", self.methods["start"], self.initial, key))
-        return State(own, self.vectors and self.vectors.scorer.start())
+        return State(own, self.vectors.scorer.start() if self.vectors else None)
 
     def refreshed(self, state: State) -> State:
         return state._replace(score=state.score and state.score._replace(totals=state.score.totals.settle()))
@@ -81,12 +81,8 @@ class Opponent:
 
     def respond(self, state: State, action: Array, key: Array, round: Array, checks: Checks) -> Response:
         """The action is an arm's number, or a point of the `loss_frame`."""
-        whole, keys, vectors, score = (
-            self.methods.whole(self.initial, state.own),
-            jax.random.split(key),
-            self.vectors,
-            None,
-        )
+        whole, keys = self.methods.whole(self.initial, state.own), jax.random.split(key)
+        vectors, score = self.vectors, None
         mean = checks.call("adversary", self.methods["mean"], whole, round)
         drawn = checks.call("adversary", self.methods["draw"], whole, mean, keys[0], round)
         seen = action

@@ -1,6 +1,6 @@
 """From the action that a policy gives to the one that meets the losses, and to the one that users see."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -89,7 +89,8 @@ class Placed:
         inside = self.contains((self.to_chart(chosen)) * (1 - ROUNDING))
         if self.across is None:
             return inside
-        return inside & (jnp.abs(product(self.across, chosen + self.to_chart.before)) <= 1).all()
+        centred = chosen + cast(Array, self.to_chart.before)
+        return inside & (jnp.abs(product(self.across, centred)) <= 1).all()
 
     @property
     def templates(self) -> tuple[str, str]:

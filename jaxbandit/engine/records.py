@@ -31,7 +31,7 @@ def curves(records: Any, counts: list[int]) -> tuple[np.ndarray, np.ndarray]:
 
     Only the first `counts[i]` runs of block i are not padding. The work stays on the records' device.
     """
-    sizes = np.float32(counts)[None]
+    sizes = np.array([counts], np.float32)
     is_real = np.float32(np.arange(records.shape[2]) < sizes[..., None])
     # Measured from the first run, so that float32 sums keep a spread that is small beside the mean.
     deviations = records - records[..., :1]

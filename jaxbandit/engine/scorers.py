@@ -89,7 +89,7 @@ class BestPoint(Scorer):
     centre: Array  # (size,)
     axes: Array  # (m, size)
     points: Array | None  # (count, m)
-    dual_norm: float | None = static()
+    dual_norm: Any = static()  # its order, if there are no points
 
     def start(self) -> Score:
         return _empty(len(self.axes))

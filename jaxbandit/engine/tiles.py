@@ -90,7 +90,7 @@ def explain(
     """Play a failed run again, to say what went wrong."""
     stack = Stack.of(replace(match, explains=True))
     batch = batch_for(Stages(_first_fault), stack, platform, backend, most_lanes=1)
-    (explained,) = jax.device_get(batch.finish(stack, batch.start(stack, np.uint32([run]), device)))
+    (explained,) = jax.device_get(batch.finish(stack, batch.start(stack, np.array([run], np.uint32), device)))
     (kind, round, values), start = explained.fault, f"{label} gives no result: in run {run}"
     if not kind[0]:
         return SimulationError(

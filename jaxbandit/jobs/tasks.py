@@ -61,7 +61,7 @@ class Task:
     def _play(self, device: Any, report: Callable[[int], None]) -> Played:
         tiling, checkpoint, work = self.tiling, self.checkpoint, self.work
         # A short block is padded with the runs that follow it.
-        firsts = np.uint32([block.start for block in _padded(self.blocks, tiling.blocks)])
+        firsts = np.array([block.start for block in _padded(self.blocks, tiling.blocks)], np.uint32)
         runs = (firsts[:, None] + np.arange(tiling.block, dtype=np.uint32)).ravel()
         try:
             where = tiling.platform, device, self.backend

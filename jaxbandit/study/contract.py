@@ -127,7 +127,7 @@ def check_accelerator_program(experiment: Experiment) -> None:
     """Lower the experiment's first policy for CUDA and TPU, and read the program."""
     cell = experiment.grid.distinct_cells[0]
     match = experiment.group([cell], "gpu").matches[cell]
-    flat, shared = FlatStages(stages_for(match, "gpu"), Stack.of(match).shape), jax.tree.leaves(match)
+    flat, shared = FlatStages(stages_for(match, "gpu"), Stack.of(match).shape), Stack.of(match).leaves[0]
 
     def one_run(shared: list[Any], run: Any, first: Any) -> list[Any]:
         return flat.step([*shared, first, first], flat.start(shared, [run]))

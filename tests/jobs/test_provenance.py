@@ -12,7 +12,7 @@ import jaxbandit as jb
 from jaxbandit.jobs import workers
 from jaxbandit.jobs.provenance import describe
 from tests.helpers import simulate
-from tests.store.studies import mirrored_qr
+from tests.store.studies import mirrored_svd
 
 HELPERS = """\
 def shrink(x):
@@ -193,7 +193,7 @@ def test_another_machine_may_choose_other_coordinates_but_not_another_state(tmp_
 
     play(0, 8)
     monkeypatch.setattr(workers, "host", lambda: "another")
-    monkeypatch.setattr(np.linalg, "qr", mirrored_qr)
+    monkeypatch.setattr(np.linalg, "svd", mirrored_svd)
     with pytest.raises(jb.InputError, match="computes something else"):
         play(1, 16)
     np.testing.assert_allclose(play(0, 16).data.regret, np.full((1, 16), 8 * (0.25 + 0.75)), rtol=1e-5)

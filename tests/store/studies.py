@@ -28,6 +28,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def mirrored_qr(matrix, mode="reduced", qr=np.linalg.qr):
+def mirrored_svd(matrix, *arguments, svd=np.linalg.svd, **options):
     """Another CPU's LAPACK is free to choose these signs, and with them a policy's frame."""
-    return qr(matrix, mode) if mode == "r" else tuple(-factor for factor in qr(matrix, mode))
+    found = svd(matrix, *arguments, **options)
+    return found._replace(U=-found.U, Vh=-found.Vh) if isinstance(found, tuple) else found

@@ -18,13 +18,13 @@ import xarray as xr
 
 import jaxbandit as jb
 from jaxbandit.engine import tiles
-from jaxbandit.jobs import workers
+from jaxbandit.jobs import cluster, workers
 from jaxbandit.jobs.tasks import Task
 from jaxbandit.results.storage import Place
 from jaxbandit.store import packing, writing
 from jaxbandit.store.admission import Claim
 from tests.helpers import simulate
-from tests.store.studies import ARMS, BLOCK, COINS, assert_same, contents, invoke, mirrored_qr, study
+from tests.store.studies import ARMS, BLOCK, COINS, assert_same, contents, invoke, mirrored_svd, study
 
 
 @pytest.mark.parametrize("out", ["odd [name]::*", "memory://folder/out"])
@@ -226,7 +226,7 @@ class Keyed(jb.SingleRunAdversary):
 def test_ctrl_c_checkpoints_a_tile_which_goes_on_to_the_same_bits(adversary, platform, tmp_path, monkeypatch):
     threads = workers.Threads(jax.devices())
     threads.hardware = threads.hardware._replace(platform=platform, slots=1)
-    monkeypatch.setattr(workers, "Threads", lambda _: threads)
+    monkeypatch.setattr(cluster, "Threads", lambda _: threads)
     monkeypatch.setattr(tiles, "STRETCH_WORK", 1)
     monkeypatch.setattr(writing, "CHECKPOINT_SECONDS", 0)
     problem, save, saved = (jb.Exp3(), ARMS, adversary, 1500, 16), writing.Checkpoint.save, []
@@ -267,7 +267,7 @@ def test_a_checkpoint_is_not_taken_up_in_other_coordinates(tmp_path, monkeypatch
         with pytest.raises(KeyboardInterrupt):
             play(out=tmp_path)
     assert any((tmp_path / "checkpoints").iterdir())
-    monkeypatch.setattr(np.linalg, "qr", mirrored_qr)
+    monkeypatch.setattr(np.linalg, "svd", mirrored_svd)
     load = writing.Checkpoint.load
     monkeypatch.setattr(writing.Checkpoint, "load", lambda own: load(own) and pytest.fail("it was taken up"))
     assert_same(play(out=tmp_path), play())

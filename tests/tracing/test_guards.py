@@ -313,3 +313,11 @@ def test_the_new_jaxpr_stands_alone(checks):
     assert not [
         each for each in equations(jaxpr.jaxpr) if each.primitive.name.startswith(("custom", "remat"))
     ]
+
+
+def test_arrays_that_were_made_outside_the_trace_are_guarded_too():
+    numbers, large = jnp.arange(5.0), jnp.int32(TOP)
+    for look_up in lambda i: numbers[i], lambda i: numbers.at[i].add(1), lambda i: numbers.take(i):
+        assert fired("index", look_up, [4, 5]) == [False, True]
+    for combine in lambda x: large + x - 1, lambda x: large * x, lambda x: large**x, lambda x: x * large:
+        assert fired("overflow", combine, [0, 2]) == [False, True]

@@ -38,7 +38,8 @@ class Site(NamedTuple):
         """The function of JAX that the user called, or None if the caller is this package."""
         if self.frame is None or self.frame[0].co_filename.startswith(_PACKAGE):
             return None
-        return self.calls[0] if self.calls else ""
+        # Indexing an array that was made outside the trace leaves no frame of its own.
+        return self.calls[0].replace("rewriting_take", "getitem") if self.calls else ""
 
     def source(self) -> tuple[Any, int, str]:
         assert self.frame is not None
