@@ -136,10 +136,10 @@ class _Lowering:
             self.forget(dying)
             outputs = node.outputs or (node,)[: len(results)]
             for output, array in zip(outputs, results, strict=True):
+                if output in users and not _can_wait(output, array, users[output]):
+                    array = self.worked_out(array, output) if len(outputs) == 1 else settled(array)[0]
                 if output in users:
-                    self.arrays[output] = (
-                        array if _can_wait(output, array, users[output]) else settled(array)[0]
-                    )
+                    self.arrays[output] = array
         results = [self.arrays[value] for value in region.results]
         self.forget(value for value in region.results if value.region is region or value in owned)
         return results
@@ -170,6 +170,16 @@ class _Lowering:
             return False
         readers = {node for node, other in self.arrays.items() if array.buffer in other.reads}
         return array.buffer.varies == (like.varies and self.b.lanes > 1) and readers <= set(dying)
+
+    def worked_out(self, array: Array, node: Node) -> Mutable:
+        """An array's entries, written if possible over those that they are made from."""
+        for buffer, is_aligned in array.reads.items():
+            if is_aligned and array.size > SMALL and (buffer.size, buffer.dtype) == (array.size, array.dtype):
+                target = Stored(self.b, node, buffer)
+                if self.is_free(target, node, ()):
+                    fill([target], [array])
+                    return target
+        return settled(array)[0]
 
     def detach(self, array: Array, nodes: Iterable[Node]) -> None:
         """Work out now any smaller arrays that read this one's buffer, so that they do not tie it up."""
@@ -279,13 +289,16 @@ def _can_wait(node: Node, array: Array, users: list[Node | None]) -> bool:
         return True
     if array.size <= SMALL:  # but for a view of a table, whose entries are better loaded where they are used
         return bool(array.reads) and not array.cost and not any(buffer.is_writable for buffer in array.reads)
+    user = users[0]
+    is_repeated = user is not None and (user.outputs or (user,))[0].size > node.size
+    if is_repeated and any(buffer.is_writable and buffer.size > array.size for buffer in array.reads):
+        return False  # a row or column, which would keep its matrix from being overwritten
     if array.cost <= (0 if array.reads else 3):
         return True
-    user = users[0]
     if len(users) > 1 or array.cost > _LONGEST_RECIPE:
         return False
-    if user is None or user.op.startswith(_READ_ONCE) or user.op in UPDATES:
+    if user is None or user.op.startswith(_READ_ONCE):
         return True
-    if user.op in ELEMENTWISE or user.op in ("broadcast_in_dim", "dynamic_slice"):
-        return (user.outputs or (user,))[0].size <= node.size
-    return False
+    if user.op in UPDATES:
+        return node is not user.args[0]
+    return not is_repeated and (user.op in ELEMENTWISE or user.op in ("broadcast_in_dim", "dynamic_slice"))

@@ -13,7 +13,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from jaxbandit.backends.assembly import LINE, Assembly
-from jaxbandit.backends.elementary import COSTS, ELEMENTWISE
+from jaxbandit.backends.elementary import ELEMENTWISE
 from jaxbandit.backends.lowering import lower
 from jaxbandit.backends.machines import Machine, host
 from jaxbandit.backends.nodes import Graph, Node, Region, Unsupported
@@ -25,11 +25,10 @@ _PLAY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call throug
 
 
 def lanes_for(graph: Graph, machine: Machine | None = None) -> int:
-    """Two registers' worth of lanes if the hot loop is short, to hide its latency, and otherwise one."""
+    """Two registers' worth of lanes, to hide latency, if the hot loop's arrays still fit in the cache."""
     bodies = [node.regions[0] for node in graph.body.walk() if node.op == "loop"]
-    hottest = [body for body in bodies if not any(map(_is_open_ended, body.nodes))]
-    is_small = all(_work(body) <= 800 for body in hottest) and all(x.size <= 10_000 for x in graph.own)
-    return (machine or host()).width * (2 if is_small else 1)
+    is_small = all(_largest(body) <= 128 for body in bodies if not any(map(_is_open_ended, body.nodes)))
+    return (machine or host()).width * (2 if is_small and all(x.size <= 10_000 for x in graph.own) else 1)
 
 
 def _is_open_ended(node: Node) -> bool:
@@ -37,19 +36,15 @@ def _is_open_ended(node: Node) -> bool:
     return node.op == "loop" and "length" not in node.params and not node.outputs[0].varies
 
 
-def _work(region: Region) -> int:
-    """Roughly how many vector operations one pass takes. Branches are taken to be rare."""
-    total = 0
+def _largest(region: Region) -> int:
+    """The size of the largest array that each run works through in a region. Branches count as rare."""
+    sizes = []
     for node in region.nodes:
         if node.op == "loop":
-            total += node.params.get("length", 1) * _work(node.regions[0])
-        elif node.varies and node.op == "dot_general":
-            total += node.size * math.prod(
-                node.args[0].shape[d] for d in node.params["dimension_numbers"][0][0]
-            )
-        elif node.varies and node.op in ELEMENTWISE:
-            total += (node.outputs or (node,))[0].size * COSTS.get(node.op, 1)
-    return total
+            sizes += [_largest(node.regions[0]), *(x.size for x in node.outputs if x.varies)]
+        elif node.varies and (node.op in ELEMENTWISE or node.op == "dot_general"):
+            sizes += [x.size for x in (node, *node.args) if x.varies]
+    return max(sizes, default=0)
 
 
 def _empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -126,14 +121,13 @@ class Program:
         self._play = _PLAY(engine.get_function_address("play"))
 
     def __call__(self, shared: Sequence[Any], own: Sequence[np.ndarray], groups: int) -> list[np.ndarray]:
-        """The outputs of every run. The arrays in `own` are overwritten, and may come back as outputs."""
+        """The outputs. The arrays in `own` are overwritten and may be returned, so must not overlap."""
         arrays = [np.asarray(x, dtype, order="C") for x, (_, dtype) in zip(shared, self._shared, strict=True)]
         for x, (_, dtype) in zip(own, self._own, strict=True):
-            x = np.require(x, dtype, ["C", "W"])
-            arrays.append(x.copy() if any(np.may_share_memory(x, other) for other in arrays) else x)
-        shapes = [shape for shape, _ in self._shared] + [
-            (groups, *shape, self.lanes) for shape, _ in self._own
-        ]
+            is_usable = isinstance(x, np.ndarray) and x.flags.writeable and id(x) not in map(id, arrays)
+            arrays.append(np.array(x, dtype, order="C", copy=None if is_usable else True))
+        shapes = [shape for shape, _ in self._shared]
+        shapes += [(groups, *shape, self.lanes) for shape, _ in self._own]
         if [x.shape for x in arrays] != shapes:
             raise ValueError(f"expected arrays of shapes {shapes}, not {[x.shape for x in arrays]}")
         arrays += [_empty((groups, *shape, self.lanes), dtype) for shape, dtype in self._fresh]

@@ -161,8 +161,8 @@ def test_compiles_for_arm(triple):
     assert "fpcr" in code
 
 
-def test_short_loops_get_more_lanes():
-    small, large = (graph_of(linear_exp3, *linear_problem(*size)) for size in [(3, 2), (100, 8)])
+def test_small_states_get_more_lanes():
+    small, large = (graph_of(linear_exp3, *linear_problem(*size)) for size in [(3, 2), (300, 8)])
     assert (lanes_for(small), lanes_for(large)) == (2 * host().width, host().width)
 
 

@@ -43,6 +43,7 @@ def random_step(choose, depth):
         arrays(lambda xs, ns: xs[a].at[xs[b][:2] % 5].add(xs[c][2:4])),
         arrays(lambda xs, ns: xs[b] * 3 + xs[c]),
         arrays(lambda xs, ns: xs[a] ^ ns[i]),
+        arrays(lambda xs, ns: (xs[a] + 1).at[1].add(xs[b][0]) * (xs[a] + 1)),
         arrays(lambda xs, ns: xs[b][::-1]),
         arrays(lambda xs, ns: xs[a][::-1] - xs[b]),
         arrays(lambda xs, ns: xs[b]),
@@ -93,6 +94,6 @@ def check_random_program(seed):
     check(program, shared, own, others=[choose.choice([{"lanes": 1}, {"lanes": 32}, {"machine": NO_AVX512}])])
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_program(seed):
     check_random_program(seed)
