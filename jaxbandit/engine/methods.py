@@ -98,7 +98,7 @@ class Tracer:
 
     def add(self, name: str, call: Callable[..., Any], *examples: Any, title: str = "") -> Traced:
         """Trace `call(method, state, *arguments)`."""
-        method, structure = getattr(self.owner, name), self.structure
+        method, structure = _method(self.owner, name), self.structure
 
         def flat(method: Any, state: list[Any], *arguments: Any) -> Any:
             if self.plain_keys:
@@ -150,8 +150,16 @@ class Tracer:
 
 def is_users(owner: SingleRunPolicy | SingleRunAdversary) -> bool:
     """Whether any method but `init` is the user's own, or has been replaced on the object."""
-    methods = (getattr(owner, name) for name in _METHODS if hasattr(owner, name))
+    methods = filter(None, (_method(owner, name) for name in _METHODS))
     return not all(getattr(method, "__module__", "").startswith("jaxbandit.") for method in methods)
+
+
+def _method(owner: SingleRunPolicy | SingleRunAdversary, name: str) -> Any:
+    """A user's setting may happen to be called `start`, say. The hook is then the usual one."""
+    protocol = SingleRunPolicy if isinstance(owner, SingleRunPolicy) else SingleRunAdversary
+    if not hasattr(protocol, name):
+        return None
+    return given if callable(given := getattr(owner, name)) else getattr(protocol, name).__get__(owner)
 
 
 def traced_once(

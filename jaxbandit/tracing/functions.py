@@ -98,9 +98,7 @@ class Traced:
             if isinstance(old, int | float | str) and repr(old) != repr(new):
                 raise ImpureError(f"{name} changes `{word}`. {_USE_THE_STATE}")
         jaxpr, messages = first
-        # Unused arguments are kept, or two functions that differ in which one they use would read the same.
-        lowered = jax.jit(jaxpr_as_fun(jaxpr), keep_unused=True).lower(*map(_shape, jaxpr.in_avals))
-        if "callback" in (text := lowered.as_text()):
+        if "callback" in (text := _computation(jaxpr)):
             raise InputError(f"{name} must be pure jax.numpy, with no callback to the host")
         text += _without_addresses(jax.tree.structure(output))
         return cls(
@@ -211,6 +209,14 @@ def _standing_alone(closed: ClosedJaxpr, horizon: int | None) -> tuple[ClosedJax
         return [*outputs, jnp.int32(tripped)] if messages else outputs
 
     return jax.make_jaxpr(flat)(*map(_shape, closed.in_avals)), tuple(messages)
+
+
+def _computation(closed: ClosedJaxpr) -> str:
+    """A text that says all that it computes. A jaxpr's own leaves out constants."""
+    if not closed.eqns and not closed.consts:  # as for most hooks, and much quicker
+        return str(closed.jaxpr)
+    # Unused arguments are kept, or two functions that differ in which one they use would read the same.
+    return jax.jit(jaxpr_as_fun(closed), keep_unused=True).lower(*map(_shape, closed.in_avals)).as_text()
 
 
 def _text(closed: ClosedJaxpr) -> tuple[str, list[bytes]]:

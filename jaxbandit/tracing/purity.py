@@ -8,6 +8,7 @@ import contextlib
 import dis
 import functools
 import inspect
+import pickle
 import random
 import sys
 import threading
@@ -200,7 +201,7 @@ def _contents(value: Any) -> Any:
 
 def _generator_state(generator: Any) -> Any:
     if isinstance(generator, random.Random):
-        return generator.getstate()
+        return pickle.dumps(generator.getstate())  # bytes compare at once
     return (
         generator.bit_generator.state if hasattr(generator, "bit_generator") else generator.get_state(False)
     )
@@ -208,7 +209,7 @@ def _generator_state(generator: Any) -> Any:
 
 def _set_generator(generator: Any, state: Any) -> None:
     if isinstance(generator, random.Random):
-        generator.setstate(state)
+        generator.setstate(pickle.loads(state))
     elif isinstance(generator, np.random.Generator):
         generator.bit_generator.state = state
     else:
@@ -226,4 +227,4 @@ def _same(first: Any, second: Any) -> bool:
         return first.keys() == second.keys() and all(_same(first[key], second[key]) for key in first)
     if isinstance(first, list | tuple):
         return len(first) == len(second) and all(map(_same, first, second))
-    return isinstance(first, int | float | str | set) and first == second
+    return isinstance(first, int | float | str | bytes | set) and first == second
