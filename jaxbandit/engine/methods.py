@@ -151,7 +151,7 @@ class Tracer:
 def is_users(owner: SingleRunPolicy | SingleRunAdversary) -> bool:
     """Whether any method but `init` is the user's own, or has been replaced on the object."""
     methods = filter(None, (_method(owner, name) for name in _METHODS))
-    return not all(getattr(method, "__module__", "").startswith("jaxbandit.") for method in methods)
+    return not all(str(getattr(method, "__module__", "")).startswith("jaxbandit.") for method in methods)
 
 
 def _method(owner: SingleRunPolicy | SingleRunAdversary, name: str) -> Any:

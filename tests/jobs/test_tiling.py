@@ -54,7 +54,7 @@ def test_shares_are_fair_cover_every_run_once_and_ignore_the_hardware(sizes, sha
 
 def test_an_accelerators_tiles_follow_its_memory_and_reach_every_card():
     experiment = study(1000, 200_000, arms=1000)
-    each = run_bytes(footprint_of(experiment.grid.distinct_cells[0]), "gpu")
+    each = run_bytes(footprint_of(experiment.grid.distinct_cells[0], experiment.recording), "gpu")
     small, large = (tasks(Job(experiment, cards(1, size), 1, None))[0].tiling.tile.width for size in (2, 16))
     assert 0.4e9 < small * each <= 1e9 < large * each <= 8e9
     assert len(tasks(Job(study(1000, 50_000), cards(8, 80), 1, None))) >= 7
