@@ -1,4 +1,4 @@
-"""Play given actions against an opponent, without a policy or the engine."""
+"""Play given actions against an adversary, without a policy."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxbandit as jb
-from jaxbandit.actions.frame import Frame, loss_span
-from jaxbandit.adversaries.opponents import excess_of
-from jaxbandit.numerics.compiling import compile_for
-from jaxbandit.numerics.random import Round, stream_keys
-from jaxbandit.numerics.rows import Tile
+from jaxbandit.actions.frame import loss_frame, loss_span
+from jaxbandit.backends.batches import Stages, run_once
+from jaxbandit.backends.keys import round_key
+from jaxbandit.engine.faults import Checks, Fault
+from jaxbandit.engine.match import streams
+from jaxbandit.jobs.cells import Problem
 
 
 class Played(NamedTuple):
@@ -24,37 +25,40 @@ class Played(NamedTuple):
     unscored: np.ndarray | None
 
 
-def _play(opponent, actions, rounds, tile, noisy):
-    def at(index):
-        return Round(tile, stream_keys(0), jnp.arange(tile.width, dtype=jnp.uint32), index)
+def prepare(adversary, actions, horizon):
+    """The problem, which has the adversary's `game`, `opponent` and `comparator`."""
+    problem = Problem(actions, adversary, horizon)
+    assert problem.opponent
+    return problem
+
+
+def _play(shared, run):
+    opponent, actions, rounds, (first, second, *_) = shared
 
     def step(state, given):
-        action, now = given[0], at(given[1])
-        action = jnp.repeat(action[..., None], tile.width, axis=-1)
-        action = tile.rows(action) if action.ndim == 2 else action
-        means = opponent.means(state, now)
-        after, loss, excess = opponent.respond(state, action, now)
-        realised = opponent.realised(state, action, loss, now).array if noisy else None
-        return opponent.refresh(after), (loss, excess, excess_of(action, means, now), means.level, realised)
+        action, round = given
+        key, checks = round_key(second, run, round), Checks(Fault.none(False), round)
+        after, loss, excess, means, realised = opponent.respond(state, action, key, round, checks)
+        return opponent.refreshed(after), (loss, excess, means.excess(action), means.level, realised)
 
-    state, outputs = jax.lax.scan(step, opponent.init(tile, at(jnp.int32(0))), (actions, rounds))
+    start = opponent.start(round_key(first, run, 0), Checks(Fault.none(False), 0))
+    state, outputs = jax.lax.scan(step, jax.tree.map(jnp.asarray, start), (actions, rounds))
     return outputs, opponent.unscored(state)
 
 
-def play(game, points, rounds=None, runs=2, platform="cpu"):
-    """Play arms by number, or (n, d) points through a frame that is shifted and skewed."""
-    points, frame = np.asarray(points), None
-    if points.ndim == 2:
-        d = points.shape[1]
-        frame = Frame(np.full(d, 0.25), np.eye(d) + 0.5 * np.eye(d, k=1))
-        points = np.linalg.solve(frame.matrix, (points - frame.offset).T).T.astype(np.float32)
+def play(problem, points, rounds=None, runs=2):
+    """Play (n, d) points, or arms by number."""
+    points = np.asarray(points)
+    if frame := loss_frame(problem.actions):
+        points = np.float32(frame.from_actions(points))
+    else:
+        points = np.int32(points.argmax(axis=1) if points.ndim == 2 else points)
     rounds = np.int32(np.arange(len(points)) if rounds is None else rounds)
-    outputs = compile_for("cpu", _play, (3, 4))(
-        game.opponent(frame), points, rounds, Tile(runs, platform), game.noisy
-    )
+    shared = problem.opponent, points, rounds, streams(0)
+    outputs = run_once(Stages(_play), shared, np.arange(runs, dtype=np.uint32))
     (loss, excess, foretold, level, realised), unscored = jax.tree.map(np.float64, outputs)
     np.testing.assert_allclose(foretold, excess, atol=1e-4)
-    return Played(loss, excess, excess + level.reshape(len(points), -1), realised, unscored)
+    return Played(loss, excess, excess + level, realised, unscored)
 
 
 def some_actions(actions, count, seed=0):

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.adversaries.hindsight import scorer_for
-from jaxbandit.numerics.rows import Tile
-from tests.adversaries.harness import check_realised, play, some_actions
+from jaxbandit.engine.scorers import scorer_for
+from tests.adversaries.harness import check_realised, play, prepare, some_actions
 from tests.helpers import cube, simulate
 
 N = 40
@@ -23,22 +22,24 @@ def punishments(points, likeness, strength, memory):
 
 
 @pytest.mark.parametrize(
-    ("actions", "likeness", "platform"),
+    ("actions", "likeness"),
     [
-        (jb.Arms(3), np.eye(3), "cpu"),
-        (jb.Arms(3), np.eye(3), "gpu"),
-        (cube(3), np.eye(3) / 3, "gpu"),
-        (jb.Ball([0, 0, 0], 2), np.eye(3) / 4, "cpu"),
-        (jb.Simplex(3), np.eye(3), "cpu"),
-        (jb.LpBall(3, 1.5), np.eye(3), "cpu"),
-        (jb.LpBall(3, 1), np.eye(3), "cpu"),
-        (jb.FiniteSet(POINTS), np.linalg.inv(jb.optimal_design(POINTS).second_moment) / 3, "cpu"),
-        (jb.Affine(jb.LpBall(3, 1.5), np.eye(3) / 2), 4 * np.eye(3), "cpu"),
+        (jb.Arms(3), np.eye(3)),
+        (cube(3), np.eye(3) / 3),
+        (jb.Ball([0, 0, 0], 2), np.eye(3) / 4),
+        (jb.Simplex(3), np.eye(3)),
+        (jb.LpBall(3, 1.5), np.eye(3)),
+        (jb.LpBall(3, 1), np.eye(3)),
+        (jb.FiniteSet(POINTS), np.linalg.inv(jb.optimal_design(POINTS).second_moment) / 3),
+        (jb.Affine(jb.LpBall(3, 1.5), np.eye(3) / 2), 4 * np.eye(3)),
     ],
 )
-def test_the_comparator_is_taken_afresh_in_every_round(actions, likeness, platform):
-    game, points = jb.Adaptive(FIXED, memory=3, strength=0.5).prepare(actions, N), some_actions(actions, N)
-    played = play(game, points.argmax(axis=1) if isinstance(actions, jb.Arms) else points, platform=platform)
+def test_the_comparator_is_taken_afresh_in_every_round(actions, likeness):
+    problem, points = (
+        prepare(jb.Adaptive(FIXED, memory=3, strength=0.5), actions, N),
+        some_actions(actions, N),
+    )
+    played = play(problem, points)
     means = punishments(points, likeness, 0.5, 3)
     losses = (points * means).sum(axis=1)
     np.testing.assert_allclose(played.loss[:, 0], losses, atol=1e-4)
@@ -49,24 +50,24 @@ def test_the_comparator_is_taken_afresh_in_every_round(actions, likeness, platfo
         regret = losses.cumsum() - actions.lowest(means.cumsum(axis=0))
         np.testing.assert_allclose(played.excess[:, 0].cumsum(), regret, atol=1e-3)
         assert played.unscored is None
-    assert not game.oblivious
-    assert game.fixed_regret(points[0], np.array([N])) is None
+    assert not problem.opponent.is_oblivious
+    assert problem.comparator.fixed_regret(points[0], np.array([N])) is None
 
 
 def test_a_long_game_keeps_a_small_lead():
     n = 400_000
-    game = jb.Adaptive([0.3, 0.3001, 0.4], strength=0.3).prepare(jb.Arms(3), n)
+    problem = prepare(jb.Adaptive([0.3, 0.3001, 0.4], strength=0.3), jb.Arms(3), n)
     # The arms take turns, so each is punished equally and never when it is played.
     regret = n * np.mean([0.3, 0.3001, 0.4]) - n * (0.3 + 0.3 / 3)
-    assert play(game, np.arange(n) % 3).excess[:, 0].sum() == pytest.approx(regret, abs=0.5)
+    assert play(problem, np.arange(n) % 3).excess[:, 0].sum() == pytest.approx(regret, abs=0.5)
 
 
 def test_rescaling_keeps_the_units():
-    game = jb.Adaptive(10 * FIXED - 7, memory=3, strength=5, rescale=True).prepare(jb.Arms(3), N)
+    problem = prepare(jb.Adaptive(10 * FIXED - 7, memory=3, strength=5, rescale=True), jb.Arms(3), N)
     points = some_actions(jb.Arms(3), N)
-    played, means = play(game, points.argmax(axis=1)), 10 * punishments(points, np.eye(3), 0.5, 3)
+    played, means = play(problem, points), 10 * punishments(points, np.eye(3), 0.5, 3)
     regret = (points * means).sum() - means.sum(axis=0).min()
-    assert game.scale * played.excess[:, 0].sum() == pytest.approx(regret, abs=1e-3)
+    assert problem.game.scale * played.excess[:, 0].sum() == pytest.approx(regret, abs=1e-3)
     assert 0 <= played.loss.min() <= played.loss.max() <= 1
 
 
@@ -88,7 +89,7 @@ class Echo(jb.SingleRunAdversary):
 def test_an_adversary_of_ones_own_sees_the_users_coordinates():
     ball = jb.Ball([0, 0.1, 0])
     points = some_actions(ball, N)
-    played, means = play(Echo().prepare(ball, N), points), punishments(points, np.eye(3), 0.5, 1)
+    played, means = play(prepare(Echo(), ball, N), points), punishments(points, np.eye(3), 0.5, 1)
     regret = (points * means).sum(axis=1).cumsum() - ball.lowest(means.cumsum(axis=0))
     np.testing.assert_allclose(played.excess[:, 0].cumsum(), regret, atol=1e-4)
 
@@ -117,10 +118,10 @@ class RandomCoins(jb.SingleRunAdversary):
 
 
 def test_instances_and_noise_come_from_keys():
-    game, arms = RandomCoins().prepare(jb.Arms(3), N), np.arange(N) % 3
-    played = play(game, arms, runs=256)
-    assert game.oblivious
-    assert game.noisy
+    problem, arms = prepare(RandomCoins(), jb.Arms(3), N), np.arange(N) % 3
+    played = play(problem, arms, runs=256)
+    assert problem.opponent.is_oblivious
+    assert problem.opponent.is_noisy
     assert played.mean[0].std() > 0.25
     check_realised(jb.Arms(3), np.eye(3)[arms], played, played.mean[:3])
 
@@ -132,7 +133,7 @@ def test_the_model_is_checked_for_every_action(actions):
     expected = (
         np.maximum(1 - 2 * low, 2 * high - 1) if isinstance(actions, jb.Arms) else np.maximum(-low, high)
     )
-    reach = jax.jit(lambda y: scorer_for(actions, np.eye(3)).reach(Tile(64, "cpu").rows(y)))(losses.T)
+    reach = jax.jit(jax.vmap(scorer_for(actions, np.eye(3)).reach))(losses)
     np.testing.assert_allclose(reach, expected, atol=1e-5)
 
 
@@ -154,4 +155,4 @@ def changed(**members):
 )
 def test_mistakes_are_refused(adversary, message):
     with pytest.raises(jb.InputError, match=message):
-        adversary().prepare(jb.Arms(3), N)
+        prepare(adversary(), jb.Arms(3), N)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
-from jaxbandit.numerics.user_code import UserFunction
-from tests.adversaries.harness import play, some_actions
+from jaxbandit.tracing.functions import Traced
+from tests.adversaries.harness import play, prepare, some_actions
 from tests.helpers import cube, simulate
 
 ROWS = np.array([[0.1, 0.4], [0.45, 0.2], [0.3, 0.35]])
@@ -46,19 +46,21 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_losses_and_regret_equal_the_tables(name, actions):
     make, table = CASES[name]
-    game, points = make().prepare(actions, N), some_actions(actions, N)
-    played = play(game, points.argmax(axis=1) if isinstance(actions, jb.Arms) else points)
+    problem, points = prepare(make(), actions, N), some_actions(actions, N)
+    played = play(problem, points)
     losses, lowest = (points * table).sum(axis=1), actions.lowest(table.cumsum(axis=0))
     np.testing.assert_allclose(played.loss[:, 0], losses, atol=1e-6)
-    regret = played.excess[:, 0].cumsum() + game.hindsight_regret(T + 1)
+    regret = played.excess[:, 0].cumsum() + problem.comparator.hindsight_regret(T + 1)
     np.testing.assert_allclose(regret, losses.cumsum() - lowest, atol=1e-5)
     fixed = table.cumsum(axis=0) @ [0.5, 0.5] - lowest
-    np.testing.assert_allclose(game.fixed_regret(np.full(2, 0.5), T + 1), fixed, atol=1e-6)
-    listed = jb.LossSequence(table).prepare(actions, N)
-    assert game.switching_advantage(2) == pytest.approx(listed.switching_advantage(2), abs=1e-6)
-    assert game.oblivious
-    assert not game.iid
-    assert not game.noisy
+    np.testing.assert_allclose(problem.comparator.fixed_regret(np.full(2, 0.5), T + 1), fixed, atol=1e-6)
+    listed = prepare(jb.LossSequence(table), actions, N)
+    assert problem.comparator.switching_advantage(2) == pytest.approx(
+        listed.comparator.switching_advantage(2), abs=1e-6
+    )
+    assert problem.opponent.is_oblivious
+    assert not problem.game.iid
+    assert not problem.opponent.is_noisy
 
 
 @pytest.mark.parametrize("actions", [jb.Arms(2), cube(2)])
@@ -69,48 +71,50 @@ def test_rescaled_rewards_keep_their_units(actions):
         (jb.LossFunction(rewards=lambda round: 50 * wave(round) - 9, rescale=True), WAVE),
     ]
     for adversary, table in pairs:
-        game, points = adversary.prepare(actions, N), some_actions(actions, N)
-        played = play(game, points.argmax(axis=1) if isinstance(actions, jb.Arms) else points)
+        problem, points = prepare(adversary, actions, N), some_actions(actions, N)
+        played = play(problem, points)
         losses = 9 - 50 * table
         regret = (points * losses).sum() - actions.lowest(losses.sum(axis=0)[None])[0]
-        assert game.scale * played.excess[:, 0].sum() == pytest.approx(regret, rel=1e-5)
+        assert problem.game.scale * played.excess[:, 0].sum() == pytest.approx(regret, rel=1e-5)
         assert np.abs(played.loss).max() <= 1 + 1e-6
 
 
 def test_late_rounds_are_told_apart():
     n, rounds = 10**9, 10**9 - N + T
-    switching = jb.Switching(ROWS, lengths=[n - 10, 1, 9]).prepare(jb.Arms(2), n)
+    switching = prepare(jb.Switching(ROWS, lengths=[n - 10, 1, 9]), jb.Arms(2), n)
     expected = np.repeat(ROWS[:, 0], [15, 1, 9])
     np.testing.assert_allclose(play(switching, 0 * T, rounds).loss[:, 0], expected, atol=1e-7)
-    drifting = jb.Drifting(ROWS, period=6).prepare(jb.Arms(2), n)
+    drifting = prepare(jb.Drifting(ROWS, period=6), jb.Arms(2), n)
     expected = CASES["cycle"][1][rounds % 18, 0]
     np.testing.assert_allclose(play(drifting, 0 * T, rounds).loss[:, 0], expected, atol=1e-7)
-    crossing = jb.Drifting(np.eye(2)).prepare(jb.Arms(2), n)
-    assert crossing.switching_advantage(0) == 0
-    assert crossing.fixed_regret(np.eye(2)[0], np.array([n // 2])) == pytest.approx(n / 4)
+    crossing = prepare(jb.Drifting(np.eye(2)), jb.Arms(2), n)
+    assert crossing.comparator.switching_advantage(0) == 0
+    assert crossing.comparator.fixed_regret(np.eye(2)[0], np.array([n // 2])) == pytest.approx(n / 4)
 
 
 def test_many_phases_are_found_by_bisection():
     rows = np.random.default_rng(0).uniform(size=(1000, 2))
-    game = jb.Switching(rows, period=7).prepare(jb.Arms(2), 10**4)
-    np.testing.assert_allclose(play(game, 0 * T, 333 * T).loss[:, 0], rows[333 * T // 7 % 1000, 0], atol=1e-7)
+    problem = prepare(jb.Switching(rows, period=7), jb.Arms(2), 10**4)
+    np.testing.assert_allclose(
+        play(problem, 0 * T, 333 * T).loss[:, 0], rows[333 * T // 7 % 1000, 0], atol=1e-7
+    )
 
 
 def test_the_constrained_means_alternate_and_keep_their_gap():
-    game = jb.StochasticallyConstrained(0.25, best=1).prepare(jb.Arms(3), N)
-    played, high = play(game, T % 3, platform="gpu"), np.repeat([1, 0, 1, 0, 1, 0, 1], [1, 1, 2, 4, 6, 10, 1])
+    problem = prepare(jb.StochasticallyConstrained(0.25, best=1), jb.Arms(3), N)
+    played, high = play(problem, T % 3), np.repeat([1, 0, 1, 0, 1, 0, 1], [1, 1, 2, 4, 6, 10, 1])
     np.testing.assert_allclose(played.mean[:, 0], 0.75 * high + 0.25 * (T % 3 != 1), atol=1e-7)
     assert set(played.loss.flat) == {0, 1}
-    np.testing.assert_allclose(game.fixed_regret(np.full(3, 1 / 3), T + 1), (T + 1) / 6)
-    assert game.switching_advantage(3) == pytest.approx(0)
-    assert not game.iid
+    np.testing.assert_allclose(problem.comparator.fixed_regret(np.full(3, 1 / 3), T + 1), (T + 1) / 6)
+    assert problem.comparator.switching_advantage(3) == pytest.approx(0)
+    assert not problem.game.iid
 
 
 def test_a_function_is_summed_over_many_blocks():
     n, rounds = 300_001, np.array([1, 131_072, 131_073, 200_000, 200_001, 300_001])
-    game = jb.LossFunction(lambda t: jnp.array([t % 2, t % 5 / 4])).prepare(jb.Arms(2), n)
+    problem = prepare(jb.LossFunction(lambda t: jnp.array([t % 2, t % 5 / 4])), jb.Arms(2), n)
     table = np.column_stack([np.arange(n) % 2, np.arange(n) % 5 / 4])
-    np.testing.assert_array_equal(game.totals(rounds), table.cumsum(axis=0)[rounds - 1])
+    np.testing.assert_array_equal(problem.comparator.totals(rounds), table.cumsum(axis=0)[rounds - 1])
 
 
 def test_a_changed_closure_is_seen_and_an_unchanged_one_is_not_compiled_again():
@@ -118,7 +122,7 @@ def test_a_changed_closure_is_seen_and_an_unchanged_one_is_not_compiled_again():
     adversary = jb.LossFunction(lambda round: means)
 
     def structure():
-        return jax.tree.structure(adversary.prepare(jb.Arms(2), 1000).opponent(None))
+        return jax.tree.structure(prepare(adversary, jb.Arms(2), 1000).opponent)
 
     assert structure() == structure()
     for _ in range(2):
@@ -135,7 +139,7 @@ def test_one_changed_entry_of_a_large_closure_is_seen(as_array):
     table = np.linspace(0, 1, 20_000).reshape(-1, 2)
     tables = [as_array(table), as_array(np.where(table == table[5000, 0], 0, table))]
     first, second = (
-        UserFunction.of_vector("it", lambda t, table=table: jnp.asarray(table)[t], 2, np.int32(0))
+        Traced.of_vector("it", lambda t, table=table: jnp.asarray(table)[t], 2, np.int32(0))
         for table in tables
     )
     assert first != second
@@ -143,7 +147,7 @@ def test_one_changed_entry_of_a_large_closure_is_seen(as_array):
 
 def test_random_functions_are_not_taken_for_imprecise():
     adversary = jb.LossFunction(lambda t: jax.random.uniform(jax.random.fold_in(jax.random.key(0), t), (2,)))
-    totals = adversary.prepare(jb.Arms(2), 40_000).totals(np.array([40_000]))
+    totals = prepare(adversary, jb.Arms(2), 40_000).comparator.totals(np.array([40_000]))
     np.testing.assert_allclose(totals / 40_000, 0.5, atol=0.006)
 
 
@@ -169,9 +173,9 @@ def test_random_functions_are_not_taken_for_imprecise():
 )
 def test_mistakes_are_refused(adversary, message):
     with pytest.raises(jb.InputError, match=message):
-        adversary().prepare(jb.Arms(2), 10**6)
+        prepare(adversary(), jb.Arms(2), 10**6)
 
 
 def test_coins_need_arms():
     with pytest.raises(jb.InputError, match="Arms, not on Box"):
-        jb.Drifting(ROWS, bernoulli=True).prepare(cube(2), N)
+        prepare(jb.Drifting(ROWS, bernoulli=True), cube(2), N)

@@ -1,38 +1,16 @@
-"""Playing a policy outside the engine, so that a test can look inside each round."""
+"""Looking inside each round of many runs."""
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxbandit.numerics.rows import Rows
-from tests.helpers import round_of
+import jaxbandit as jb
+from jaxbandit.study.experiment import Experiment
+from jaxbandit.study.traces import trace_runs
 
 
-def trace(plan, losses, platform="cpu", runs=16):
-    """Each round's action, loss and `inspect`, as (runs, rounds, ...) arrays in the user's coordinates."""
-    player, frame = plan.player, plan.frame
-
-    def play(state, inputs):
-        index, slopes, level = inputs
-        now = round_of(runs, platform, index)
-        refreshed = player.refresh(state, now)
-        state = jax.tree.map(
-            lambda new, old: jnp.where(index % plan.refresh_interval == 0, new, old), refreshed, state
-        )
-        action, memo = player.act(state, now)
-        loss = action.dot(now.tile.shared(slopes)) + level if frame else slopes[action]
-        shown = {"action": action.array if isinstance(action, Rows) else action, "loss": loss}
-        return player.update(state, memo, loss, now), shown | player.inspect(state, memo, loss, now)
-
-    def play_all(inputs):
-        now = round_of(runs, platform)
-        return jax.lax.scan(play, player.init(now.tile, now), inputs)[1]
-
-    table = (losses @ frame.matrix, losses @ frame.offset) if frame else (losses, losses[:, 0])
-    shown = jax.jit(play_all)((np.arange(len(losses)), *table))
-    shown = plan.translate({name: np.moveaxis(np.float64(value), -1, 0) for name, value in shown.items()})
-    shown["action"] = frame.to_actions(shown["action"]) if frame else shown["action"].astype(int)
-    return shown
+def trace(policy, actions, losses, runs=16):
+    """What `jb.trace` shows, as (runs, rounds, ...) arrays."""
+    traces = trace_runs(Experiment(policy, actions, jb.LossSequence(losses), None, runs, 0), range(runs))
+    return {name: np.stack([each.variables[name].data for each in traces]) for name in traces[0]}
 
 
 def sums_before(values):

@@ -44,10 +44,10 @@ def test_default_tuning_and_bound_are_the_theorems():
 
 
 def test_a_schedule_has_a_bound_only_if_it_never_rises():
-    anytime = jb.Exp3(lambda count: (np.log(3) / (3 * (count + 1))) ** 0.5).prepare(jb.Arms(3), 10**4)
+    anytime = jb.Exp3(lambda count: (np.log(3) / (3 * (count + 1))) ** 0.5).init(jb.Arms(3), 10**4)
     assert anytime.bound(np.array([10**4])) == pytest.approx(2 * np.sqrt(10**4 * 3 * np.log(3)), rel=0.01)
     rising = {"schedule": "linear_schedule", "init_value": 0.1, "end_value": 0.2, "transition_steps": 9}
-    assert jb.Exp3(rising).prepare(jb.Arms(3), 10).bound is None
+    assert jb.Exp3(rising).init(jb.Arms(3), 10).bound is None
 
 
 def test_regret_grows_as_the_square_root_of_the_horizon():
@@ -90,4 +90,4 @@ def test_ten_million_rounds_lose_nothing_to_float32():
 )
 def test_bad_parameters_are_refused(options, message):
     with pytest.raises(jb.InputError, match=message):
-        jb.Exp3(**options).prepare(jb.Arms(3), 10)
+        jb.Exp3(**options).init(jb.Arms(3), 10)

@@ -33,19 +33,18 @@ def assert_unbiased(errors):
 
 
 @pytest.mark.parametrize(
-    ("body", "barrier", "tolerance", "platform"),
+    ("body", "barrier", "tolerance"),
     [
-        (jb.Ellipsoid(CENTRE, AXES), ellipsoid_barrier, 1e-3, "gpu"),
-        (jb.Box(-LIMITS[3:6], LIMITS[:3]), facet_barrier(NORMALS[:6], LIMITS[:6]), 1e-3, "gpu"),
-        (jb.Polytope(NORMALS, LIMITS), facet_barrier(NORMALS, LIMITS), 0.025, "cpu"),
+        (jb.Ellipsoid(CENTRE, AXES), ellipsoid_barrier, 1e-3),
+        (jb.Box(-LIMITS[3:6], LIMITS[:3]), facet_barrier(NORMALS[:6], LIMITS[:6]), 1e-3),
+        (jb.Polytope(NORMALS, LIMITS), facet_barrier(NORMALS, LIMITS), 0.025),
     ],
 )
-def test_scrible_probes_the_dikin_ellipsoid_of_the_leader(body, barrier, tolerance, platform):
-    plan = jb.SCRiBLe().prepare(body, N)
-    shown = trace(plan, LOSSES, platform, runs=128)
+def test_scrible_probes_the_dikin_ellipsoid_of_the_leader(body, barrier, tolerance):
+    tuned, shown = jb.SCRiBLe().init(body, N), trace(jb.SCRiBLe(), body, LOSSES, runs=128)
     assert body.contains(shown["action"].reshape(-1, 3)).all()
     assert_unbiased(shown["estimate"] - LOSSES)
-    theta = plan.parameters["learning_rate"] * sums_before(shown["estimate"])
+    theta = tuned.parameters["learning_rate"] * sums_before(shown["estimate"])
     np.testing.assert_allclose(shown["theta"], theta, rtol=1e-3, atol=1e-3)
     for t in range(N):
         leader, action, loss = (shown[name][0, t] for name in ("mean_action", "action", "loss"))
@@ -57,8 +56,7 @@ def test_scrible_probes_the_dikin_ellipsoid_of_the_leader(body, barrier, toleran
 
 
 def test_ball_ftrl_on_a_shifted_ellipsoid():
-    plan = jb.BallFTRL(0.05).prepare(jb.Ellipsoid(CENTRE, AXES), N)
-    shown = trace(plan, LOSSES, "gpu", runs=256)
+    shown = trace(jb.BallFTRL(0.05), jb.Ellipsoid(CENTRE, AXES), LOSSES, runs=256)
     theta = 0.05 * sums_before(shown["estimate"]) @ AXES
     length = np.linalg.norm(theta, axis=-1, keepdims=True)
     leader = CENTRE - theta / np.maximum(1 + length, length / 0.7) @ AXES.T
@@ -81,13 +79,13 @@ def test_a_long_run_learns_and_stays_under_the_bound(policy, body):
 
 def test_default_bounds():
     at_horizon = np.array([10**6])
-    ball = jb.BallFTRL().prepare(jb.Ball(np.zeros(4)), 10**6).bound(at_horizon)
+    ball = jb.BallFTRL().init(jb.Ball(np.zeros(4)), 10**6).bound(at_horizon)
     assert 0.5 < ball / (2 * np.sqrt(3 * 4e6 * np.log(1e6))) <= 1
-    box = jb.SCRiBLe().prepare(cube(4), 10**6).bound(at_horizon)
+    box = jb.SCRiBLe().init(cube(4), 10**6).bound(at_horizon)
     assert box == pytest.approx(4 * np.sqrt(2 * 4e6 * np.log(1e6)), rel=0.01)
-    assert jb.BallFTRL(0.1, exploration=0.1).prepare(jb.Ball([0, 0]), 100).bound is None
+    assert jb.BallFTRL(0.1, exploration=0.1).init(jb.Ball([0, 0]), 100).bound is None
     with pytest.warns(jb.TuningWarning, match="explore in at least 100%"):
-        assert jb.BallFTRL().prepare(jb.Ball(np.zeros(4)), 1).bound(np.array([1])) >= 1
+        assert jb.BallFTRL().init(jb.Ball(np.zeros(4)), 1).bound(np.array([1])) >= 1
 
 
 @pytest.mark.parametrize(
@@ -101,4 +99,4 @@ def test_default_bounds():
 )
 def test_refusals(policy, actions, message):
     with pytest.raises(jb.InputError, match=message):
-        policy.prepare(actions, 100)
+        policy.init(actions, 100)

@@ -5,7 +5,7 @@ import optax
 import pytest
 
 import jaxbandit as jb
-from tests.helpers import cube, errors_apart, round_of, simulate
+from tests.helpers import cube, errors_apart, simulate
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.uniform(-1, 1, (12, 3))
@@ -26,31 +26,27 @@ LOSSES = RANDOM.uniform(-0.1, 0.3, (1000, 3))
     ids=["finite", "plane", "cube", "flat box", "ball", "shifted ball", "particles"],
 )
 def test_invariants_of_the_estimate(policy, actions):
-    runs, loss, plan = 20_000, np.array([0.3, -0.2, 0.4]), policy.prepare(actions, 1000)
+    runs, loss, tuned = 20_000, np.array([0.3, -0.2, 0.4]), policy.init(actions, 1000)
+    rate = tuned.parameters["learning_rate"]
+    sums = np.linspace(2, -1, actions.rank, dtype=np.float32) / np.float32(rate)
 
-    @jax.jit
-    def one_round(player, sums):
-        now = round_of(runs, index=1)
-        state = player.init(now.tile, round_of(runs))
-        zeros = state.estimates.pending
-        state = state._replace(estimates=state.estimates._replace(settled=zeros + now.tile.shared(sums)))
-        action, memo = player.act(state, now)
-        return action.array, player.update(state, memo, jnp.ones(runs), now).estimates.pending.array
+    def one_round(key):
+        first, second = jax.random.split(key)
+        state = tuned.state._replace(weights=tuned.state.weights.started(first).add(sums))
+        choice = policy.act(state, second, jnp.int32(1))
+        shown = policy.inspect(state, choice.action, jnp.float32(1), jnp.int32(1), memo=choice.memo)
+        return choice.action, shown["estimate"]  # Q_t^-1 A_t, in the user's coordinates
 
-    sums = np.linspace(2, -1, actions.rank, dtype=np.float32) / np.float32(plan.parameters["learning_rate"])
-    points, solved = map(np.float64, one_round(plan.player, sums))
-    played, place = plan.frame.to_actions(points.T), plan.player.measure.placement
+    drawn, solved = map(np.asarray, jax.jit(jax.vmap(one_round))(jax.random.split(jax.random.key(0), runs)))
+    played = tuned.frame.to_actions(drawn) if tuned.frame else actions.vertices[drawn]
+    solved = np.float64(solved)
     assert actions.contains(played).all()
-    # The player's whitened coordinates are a linear map of the user's: `solved` holds Q_t^-1 A_t in them.
-    whitened = (place.matrix @ points).T + place.offset
-    dual = np.linalg.lstsq(played, whitened, rcond=1e-6)[0]
-    solved = solved.T @ dual.T
     probes = played[:5].T
     estimates = (solved * (played @ loss)[:, None]) @ probes
     assert (np.abs(estimates.mean(axis=0) - loss @ probes) < 4 * estimates.std(axis=0) / np.sqrt(runs)).all()
     leverages = (played * solved).sum(axis=1)
     assert leverages.mean() == pytest.approx(actions.rank, abs=4 * leverages.std() / np.sqrt(runs))
-    assert plan.parameters["learning_rate"] * -actions.lowest(np.vstack([solved, -solved])).min() <= 1 + 1e-4
+    assert rate * -actions.lowest(np.vstack([solved, -solved])).min() <= 1 + 1e-4
 
 
 def textbook_linear_exp3(points, losses, rates, explorations, design, runs):
@@ -94,7 +90,7 @@ def test_regret_is_unchanged_by_a_linear_map(matrix):
 
 def test_default_tunings_and_bounds_are_the_theorems():
     n, rounds = 10_000, np.array([10_000])
-    finite, body = jb.LinearExp3().prepare(cube(4), n), jb.ContinuousWeights().prepare(cube(4), n)
+    finite, body = jb.LinearExp3().init(cube(4), n), jb.ContinuousWeights().init(cube(4), n)
     assert finite.bound(rounds) == pytest.approx(2 * np.sqrt(3 * 4 * n * np.log(16)), rel=1e-5)
     assert body.bound(rounds) == pytest.approx(2 * 4 * np.sqrt(3 * n * (1 + np.log(2 * n / 4))))
     assert body.parameters["exploration"] == pytest.approx(4 * body.parameters["learning_rate"])
@@ -102,13 +98,13 @@ def test_default_tunings_and_bounds_are_the_theorems():
 
 def test_short_horizons_lower_the_default_rate_and_say_so():
     with pytest.warns(jb.TuningWarning, match="explore in 100%"):
-        parameters = jb.ContinuousWeights().prepare(cube(4), 10).parameters
+        parameters = jb.ContinuousWeights().init(cube(4), 10).parameters
     assert (parameters["learning_rate"], parameters["exploration"]) == pytest.approx((1 / 4, 1))
 
 
 def test_no_bound_is_shown_where_none_is_proven():
-    assert jb.LinearExp3(exploration=0.001).prepare(cube(3), 1000).bound is None
-    assert jb.LinearExp3(support=np.eye(3)).prepare(cube(3), 1000).bound is None
+    assert jb.LinearExp3(exploration=0.001).init(cube(3), 1000).bound is None
+    assert jb.LinearExp3(support=np.eye(3)).init(cube(3), 1000).bound is None
 
 
 def test_a_support_is_scored_against_the_whole_body():
@@ -119,7 +115,7 @@ def test_a_support_is_scored_against_the_whole_body():
 def test_the_users_design_sets_g():
     given = {"points": [[1, 0], [0, 1]], "weights": [0.25, 0.75]}
     for design, g in [(given, 4 + 4 / 3), (np.eye(2), 4), (jb.optimal_design(cube(2)), 2)]:
-        assert jb.ContinuousWeights(design=design).prepare(cube(2), 10**4).parameters["g"] == pytest.approx(g)
+        assert jb.ContinuousWeights(design=design).init(cube(2), 10**4).parameters["g"] == pytest.approx(g)
 
 
 def test_no_exploration_stays_finite_and_counts_singular_runs():

@@ -39,10 +39,10 @@ class Scripted(jb.SingleRunPolicy):
         return jnp.asarray(self.next_state)
 
 
-def test_batched_exp3_agrees_with_the_tiled_one():
-    batched, tiled = simulate([OneExp3(0.05), jb.Exp3(0.05)], jb.Arms(3), COINS, 300, 4096).data.regret
-    assert abs(errors_apart(batched, tiled)) < 4
-    assert batched.std() == pytest.approx(tiled.std().item(), rel=0.1)
+def test_a_textbook_exp3_agrees_with_the_built_in_one():
+    textbook, built_in = simulate([OneExp3(0.05), jb.Exp3(0.05)], jb.Arms(3), COINS, 300, 4096).data.regret
+    assert abs(errors_apart(textbook, built_in)) < 4
+    assert textbook.std() == pytest.approx(built_in.std().item(), rel=0.1)
 
 
 def test_a_changed_policy_is_not_served_from_the_old_compilation():

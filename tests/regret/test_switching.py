@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import jaxbandit as jb
+from tests.adversaries.harness import prepare
 from tests.helpers import cube
 
 TRIANGLE = [[0, 1], [1, 0], [-1, -1]]
@@ -23,11 +24,13 @@ def by_brute_force(actions, losses, switches):
 @pytest.mark.parametrize("rows", [[0, 1, 2, 3, 4, 5, 6, 7, 8], [0, 0, 1, 2, 0], [0, 0, 0, 1, 1], [0]])
 def test_the_advantage_equals_brute_force(actions, rows):
     table = np.random.default_rng(3).uniform(0 if isinstance(actions, jb.Arms) else -0.5, 0.5, (9, 2))[rows]
-    game = jb.LossSequence(table, repeat=True).prepare(actions, 9)
+    problem = prepare(jb.LossSequence(table, repeat=True), actions, 9)
     losses = np.resize(table, (9, 2))
     for switches in range(4):
-        assert game.switching_advantage(switches) == pytest.approx(by_brute_force(actions, losses, switches))
-    assert game.switching_advantage(50) == pytest.approx(
+        assert problem.comparator.switching_advantage(switches) == pytest.approx(
+            by_brute_force(actions, losses, switches)
+        )
+    assert problem.comparator.switching_advantage(50) == pytest.approx(
         actions.lowest(losses.sum(axis=0)[None])[0] - actions.lowest(losses).sum()
     )
 
@@ -38,7 +41,7 @@ def test_a_long_sequence_is_taken_in_blocks():
     for row in losses:
         best[1:] = np.minimum(best[1:], best[:-1].min(axis=1, keepdims=True))
         best += row
-    advantage = jb.LossSequence(losses).prepare(jb.Arms(200), 3000).switching_advantage(3)
+    advantage = prepare(jb.LossSequence(losses), jb.Arms(200), 3000).comparator.switching_advantage(3)
     assert advantage == pytest.approx(best[0].min() - best[3].min())
 
 
@@ -47,4 +50,4 @@ def test_a_long_sequence_is_taken_in_blocks():
 )
 def test_too_much_work_is_refused(actions, limit):
     with pytest.raises(jb.InputError, match=limit):
-        jb.LossSequence(np.eye(2), repeat=True).prepare(actions, 10**9).switching_advantage(5)
+        prepare(jb.LossSequence(np.eye(2), repeat=True), actions, 10**9).comparator.switching_advantage(5)
