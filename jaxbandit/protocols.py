@@ -123,7 +123,7 @@ class SingleRunPolicy(ABC):
         """
 
     @abstractmethod
-    def update(self, state: Any, action: Array, loss: Array, round: Array, **named: Any) -> Any:
+    def update(self, state: Any, action: Array, loss: Array, round: Array, *_: Any, **named: Any) -> Any:
         """The state after seeing the action's loss. It may also name `memo`, and a fresh `key`."""
 
     def refresh(self, state: Any, key: Array, round: Array) -> Any:
@@ -138,7 +138,7 @@ class SingleRunPolicy(ABC):
         return {}
 
     def inspect(
-        self, state: Any, action: Array, loss: Array, round: Array, **named: Any
+        self, state: Any, action: Array, loss: Array, round: Array, *_: Any, **named: Any
     ) -> Mapping[str, Array]:
         """Named arrays that a trace shows of a round. It takes what `update` takes."""
         return {}

@@ -72,7 +72,9 @@ class Adaptive(SingleRunAdversary):
         likeness = None if isinstance(actions, Arms) else _likeness(actions)
         fixed = fixed @ likeness.basis if likeness else fixed
         room = single(1 - fixed) if self.bernoulli else None
-        state = State(*map(single, (np.zeros_like(fixed), fixed, strength, 1 / self.memory)), room)  # type: ignore[call-arg]
+        state = State(
+            single(np.zeros_like(fixed)), single(fixed), single(strength), single(1 / self.memory), room
+        )
         return Game(state, scale=scale, coordinates=likeness.dual if likeness else None)
 
     def mean(self, state: State, round: Array) -> Array:

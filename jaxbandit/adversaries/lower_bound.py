@@ -1,7 +1,7 @@
 """The instances behind the minimax lower bounds of Lattimore and Szepesvari, chapters 15 and 24."""
 
 import math
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -86,22 +86,25 @@ class LowerBound(SingleRunAdversary):
             shrink = 1 / (1 + float(np.abs(chart.inverse @ chart.offset).max()))
             vectors = shrink * chart.inverse
         depth = shrink * (m if is_cube else math.sqrt(m))
-        state = HiddenSigns(Axes.of(actions, vectors), *map(single, (gap, vectors @ chart.offset, depth)))
+        state = HiddenSigns(
+            Axes.of(actions, vectors), single(gap), single(vectors @ chart.offset), single(depth)
+        )
         return Game(state, iid=True, comparator=Stationary(gap * depth))
 
     def start(self, state: Any, key: Array) -> Any:
         if isinstance(state, HiddenArm):
-            return HiddenArm(state.gap, state.least, state.k, uniform_index(key, state.k))
+            return replace(state, best=uniform_index(key, state.k))
         axes, gap, centre, depth, *_ = state
         signs = jax.random.rademacher(key, centre.shape, jnp.float32)
-        origin, level = product(signs, axes.origins - centre) + depth, product(signs, centre) - depth
-        return state._replace(
-            signs=signs, means=Means(gap * product(axes.slopes, signs), gap * origin, gap * level)
-        )
+        # The mean loss vector is gap times the signed sum of the axes.
+        origin = product(signs, axes.origins - centre) + depth
+        level = product(signs, centre) - depth
+        means = Means(gap * product(axes.slopes, signs), gap * origin, gap * level)
+        return state._replace(signs=signs, means=means)
 
     def mean(self, state: Any, round: Array) -> Means:
-        if isinstance(state, HiddenSigns):
-            return state.means  # type: ignore[return-value]
+        if not isinstance(state, HiddenArm):
+            return state.means
         is_best = jnp.arange(state.k) == state.best
         chances = jnp.where(is_best, state.least, 0.5)
         return Means(jnp.where(is_best, 0, state.gap), jnp.float32(0), state.least, (chances, 1 - chances))

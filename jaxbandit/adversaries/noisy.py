@@ -76,10 +76,8 @@ class NoisyLinear(SingleRunAdversary):
         game = TableScript.game(actions, horizon, means, scale)
         if isinstance(actions, Arms):
             return replace(game, state=State(game.state, single(means[0]), single(steps[0])))
-        return replace(
-            game,
-            state=State(game.state, single(means[0] @ loss_span(actions).basis), Axes.of(actions, steps)),
-        )
+        centre = single(means[0] @ loss_span(actions).basis)
+        return replace(game, state=State(game.state, centre, Axes.of(actions, steps)))
 
     def mean(self, state: State, round: Array) -> Means:
         return state.script.means(round)

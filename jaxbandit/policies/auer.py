@@ -22,6 +22,11 @@ from jaxbandit.protocols import Choice, SingleRunPolicy, Tuned
 Share = Annotated[Positive, pydantic.Field(ge=1e-20, le=1)]
 
 
+class State(NamedTuple):
+    sums: kit.ArmSums  # minus the summed estimates of the rewards
+    exploration: Array  # gamma
+
+
 @component
 class AuerExp3(SingleRunPolicy):
     """Exp3 as most libraries have it. The reward is 1 - loss.
@@ -38,28 +43,24 @@ class AuerExp3(SingleRunPolicy):
     def init(self, actions: ActionSet, horizon: int) -> Tuned:
         arms = count_arms(self, actions)
         gamma = self.exploration or min(1.0, math.sqrt(arms * math.log(arms) / ((math.e - 1) * horizon)))
-        rates = np.array([gamma / arms])
+        rate = gamma / arms
         return Tuned(
-            (kit.KeptWeights.changing_by(arms, rates[0], _growth(arms, gamma)), kit.single(gamma)),
-            parameters={"learning_rate": rates[0], "exploration": gamma},
-            bound=weights_bound(math.log(arms), rates, np.array([(math.e - 1) * gamma])),
+            State(kit.KeptWeights.changing_by(arms, rate, _growth(arms, gamma)), kit.single(gamma)),
+            parameters={"learning_rate": rate, "exploration": gamma},
+            bound=weights_bound(math.log(arms), np.array([rate]), np.array([(math.e - 1) * gamma])),
         )
 
-    def act(self, state: tuple[kit.ArmSums, Array], key: Array, round: Array) -> Choice:
-        sums, gamma = state
-        P = sums.softmax(round).mix(gamma).estimating(baseline=1)
+    def act(self, state: State, key: Array, round: Array) -> Choice:
+        P = state.sums.softmax(round).mix(state.exploration).estimating(baseline=1)
         arm = P.draw(key)
-        return Choice(arm, P.importance_weight(arm), P)
+        return Choice(arm, memo=P.importance_weight(arm), drawn_from=P)
 
-    def update(
-        self, state: tuple[kit.ArmSums, Array], arm: Array, loss: Array, round: Array, *, memo: Array
-    ) -> Any:
-        sums, gamma = state
-        return sums.add_at(arm, (loss - 1) * memo), gamma
+    def update(self, state: State, arm: Array, loss: Array, round: Array, *, memo: Array) -> State:
+        return state._replace(sums=state.sums.add_at(arm, (loss - 1) * memo))
 
 
 class Sharing(NamedTuple):
-    weights: kit.CompensatedSum  # none can underflow, and a share of 1 / n must not be lost
+    weights: kit.CompensatedSum  # w; a plain float32 sum would lose a share as small as 1 / n
     exploration: Array  # gamma
     rate: Array  # gamma / k
     share: Array  # e alpha / k
@@ -102,24 +103,22 @@ class Exp3S(SingleRunPolicy):
         else:
             tuned = arms * math.log(max(arms * horizon, 2))
         gamma = self.exploration or min(1.0, math.sqrt(tuned / horizon))
-        share = math.e * alpha
+        rate, share = gamma / arms, math.e * alpha
+        ones = kit.CompensatedSum.zeros(arms).add(kit.single(1))
         return Tuned(
-            Sharing(
-                kit.CompensatedSum.zeros(arms).add(np.float32(1)),
-                *map(kit.single, (gamma, gamma / arms, share / arms)),
-            ),
+            Sharing(ones, kit.single(gamma), kit.single(rate), kit.single(share / arms)),
             refresh_interval=weights_interval(arms, _growth(arms, gamma) + share),
-            parameters={"learning_rate": gamma / arms, "exploration": gamma, "sharing": alpha},
+            parameters={"learning_rate": rate, "exploration": gamma, "sharing": alpha},
             bound=partial(bound, 0),
             switching_bound=partial(bound, rounds=horizon),
         )
 
     def act(self, state: Sharing, key: Array, round: Array) -> Choice:
         w = state.weights.value
-        P = kit.ArmDistribution(kit.Urn.fill(w), jnp.log(w.max() / w), state.rate)
+        P = kit.ArmDistribution(kit.Urn.fill(w), theta=jnp.log(w.max() / w), rate=state.rate)
         P = P.mix(state.exploration).estimating(baseline=1)
         arm = P.draw(key)
-        return Choice(arm, P.importance_weight(arm), P)
+        return Choice(arm, memo=P.importance_weight(arm), drawn_from=P)
 
     def update(self, state: Sharing, arm: Array, loss: Array, round: Array, *, memo: Array) -> Sharing:
         w = state.weights.value
@@ -127,6 +126,7 @@ class Exp3S(SingleRunPolicy):
         return state._replace(weights=state.weights.add_at(arm, gain).add(state.share * w.sum()))
 
     def refresh(self, state: Sharing, key: Array, round: Array) -> Sharing:
+        """Scale the weights to sum to 1, so that they never overflow. That changes no probability."""
         weights, scale = state.weights, 1 / state.weights.value.sum()
         return state._replace(weights=kit.CompensatedSum(weights.settled * scale, weights.pending * scale))
 

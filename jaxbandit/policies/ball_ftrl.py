@@ -22,15 +22,15 @@ from jaxbandit.protocols import Choice, Tuned
 
 class State(NamedTuple):
     sums: kit.CompensatedSum  # L
-    rate: Array
-    exploration: Array
+    rate: Array  # eta
+    exploration: Array  # gamma
     inverse: Array  # (m, d) takes a loss vector to the user's coordinates
 
 
 class Memo(NamedTuple):
     axis: Array
     gain: Array  # the estimate along that axis, for a loss of 1
-    x: Array
+    x: Array  # the mean action
 
 
 @component
@@ -63,7 +63,7 @@ class BallFTRL(ConstantRate):
         # The loss of the centre does not bias the estimate, but adds to its variance.
         variance = m if chart.centred else m**2
         rate = self.rate(math.sqrt(math.log(max(horizon, 2)) / ((2 * m + variance) * horizon)))
-        needed = min(1.0, 2 * rate * m)
+        needed = min(1.0, 2 * rate * m)  # the least gamma for which the bound is proven
         gamma = needed if self.exploration is None else self.exploration
         if self.exploration is None and gamma > 0.5:
             warnings.warn(
@@ -75,22 +75,25 @@ class BallFTRL(ConstantRate):
             )
         costs = np.array([gamma + rate * variance])
         return Tuned(
-            State(kit.CompensatedSum.zeros(m), *map(kit.single, (rate, gamma, chart.inverse))),
+            State(
+                kit.CompensatedSum.zeros(m), kit.single(rate), kit.single(gamma), kit.single(chart.inverse)
+            ),
             frame=chart,
             parameters={"learning_rate": rate, "exploration": gamma},
             bound=weights_bound(-math.log(gamma), np.array([rate]), costs) if gamma >= needed else None,
         )
 
     def act(self, state: State, key: Array, round: Array) -> Choice:
-        L, (first, second) = state.sums.value, jax.random.split(key)
+        coin_key, axis_key = jax.random.split(key)
+        L = state.sums.value
         length = jnp.sqrt(kit.product(L, L))
-        outward = L * (-1 / jnp.maximum(length, 1e-30))
+        outward = L * (-1 / jnp.maximum(length, 1e-30))  # x / |x|
         chance = jnp.maximum(1 / (1 + state.rate * length), state.exploration)  # 1 - |x|
-        explores, (axis, sign) = kit.coin(first, chance), kit.signed_index(second, len(L))
+        explores = kit.coin(coin_key, chance)
+        axis, sign = kit.signed_index(axis_key, len(L))
         action = jnp.where(explores, kit.add_at(jnp.zeros_like(L), axis, sign), outward)
-        return Choice(
-            action, Memo(axis, jnp.where(explores, len(L) * sign / chance, 0), (1 - chance) * outward)
-        )
+        gain = jnp.where(explores, len(L) * sign / chance, 0)
+        return Choice(action, Memo(axis, gain, (1 - chance) * outward))
 
     def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Memo) -> State:
         return state._replace(sums=state.sums.add_at(memo.axis, memo.gain * loss))
@@ -98,8 +101,8 @@ class BallFTRL(ConstantRate):
     def inspect(
         self, state: State, action: Array, loss: Array, round: Array, *, memo: Memo
     ) -> Mapping[str, Array]:
-        estimate, theta = (
-            memo.gain * loss * kit.pick(state.inverse, memo.axis),
-            kit.product(state.sums.value, state.inverse),
-        )
-        return {"mean_action": memo.x, "estimate": estimate, "theta": state.rate * theta}
+        return {
+            "mean_action": memo.x,
+            "estimate": memo.gain * loss * kit.pick(state.inverse, memo.axis),
+            "theta": state.rate * kit.product(state.sums.value, state.inverse),
+        }

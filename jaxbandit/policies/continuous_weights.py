@@ -102,6 +102,7 @@ class ContinuousWeights(LinearPolicy):
     def _review(
         self, theorem_bound: float, tuned: Tuned, regret: Floats, diagnostics: Mapping[str, Floats]
     ) -> Tuned | None:
+        """Accept the runs if the particles kept up, or else give a finer sampler to play again with."""
         bias = sampler_bias(diagnostics["lag_regret"], diagnostics["sampler_mixing"].mean())
         allowed = ALLOWED_BIAS * max(abs(regret.mean()), NEAR_ZERO * theorem_bound)
         if len(bias) < 2 or abs(bias.mean()) - _margin(bias) <= allowed:
@@ -117,9 +118,8 @@ class ContinuousWeights(LinearPolicy):
             )
         # Four times the moves a round.
         finer = max(1, interval // 4)
-        particles = replace(
-            particles, interval=np.int32(finer), moves=min(MAX_MOVES, particles.moves * 4 * finer // interval)
-        )
+        moves = min(MAX_MOVES, particles.moves * 4 * finer // interval)
+        particles = replace(particles, interval=np.int32(finer), moves=moves)
         state = tuned.state._replace(weights=replace(weights, particles=particles))
         return replace(tuned, state=state, parameters={**tuned.parameters, **_settings(particles)})
 

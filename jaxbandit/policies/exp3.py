@@ -21,12 +21,14 @@ class State(NamedTuple):
 
 
 class Exp3Steps(SingleRunPolicy):
+    """The round that all three variants play. They differ only in their tuning."""
+
     def act(self, state: State, key: Array, round: Array) -> Choice:
         P = state.sums.softmax(round).mix(state.exploration)
         if state.implicit_exploration:
             P = P.estimating(state.implicit_exploration.at(round))
         arm = P.draw(key)
-        return Choice(arm, P.importance_weight(arm), P)
+        return Choice(arm, memo=P.importance_weight(arm), drawn_from=P)
 
     def update(self, state: State, arm: Array, loss: Array, round: Array, *, memo: Array) -> State:
         return state._replace(sums=state.sums.add_at(arm, loss * memo))
@@ -47,14 +49,14 @@ class Exp3(ExponentialWeights, Exp3Steps):
 
     def init(self, actions: ActionSet, horizon: int) -> Tuned:
         arms = count_arms(self, actions)
-        return self._tuned(
-            arms, self.learning_rates(math.sqrt(2 * math.log(arms) / (horizon * arms)), horizon)
-        )
+        rates = self.learning_rates(math.sqrt(2 * math.log(arms) / (horizon * arms)), horizon)
+        return self._tuned(arms, rates)
 
     def _tuned(self, arms: int, rates: Floats, biases: Floats | None = None) -> Tuned:
+        """`rates` are eta and `biases` are beta: one for each round, or one for all."""
         exploration, sums = self.exploration or 0.0, kit.ArmSums.of(arms, rates)
         if len(rates) == 1:
-            # Exploring can pick an arm whose weight is far above its probability.
+            # A round lowers the log of the total weight by at most eta / (1 - gamma).
             sums = kit.KeptWeights.changing_by(arms, rates[0], rates[0] / max(1 - exploration, 1e-30))
         state = State(
             sums,
@@ -62,7 +64,7 @@ class Exp3(ExponentialWeights, Exp3Steps):
             None if biases is None else kit.Schedule.of(biases),
         )
         parameters = {"learning_rate": rates[-1], "exploration": exploration}
-        costs = rates * arms / 2 + exploration
+        costs = rates * arms / 2 + exploration  # what each round adds to the bound
         if biases is not None:
             parameters["implicit_exploration"], costs = biases[-1], costs + biases * arms
         bound = weights_bound((1 - exploration) * math.log(arms), rates, costs)

@@ -25,8 +25,9 @@ class Fixed(SingleRunPolicy):
 
 def only_action(actions: ActionSet, action: Floats | None = None) -> Tuned:
     """Always play this action. By default it is the set's only one, which has no regret."""
-    bound, frame = np.zeros_like if action is None else None, loss_frame(actions)
-    action = actions.minimise(np.zeros((1, actions.dimension)))[0] if action is None else action
+    bound, frame = None, loss_frame(actions)
+    if action is None:
+        action, bound = actions.minimise(np.zeros((1, actions.dimension)))[0], np.zeros_like
     if frame and isinstance(actions, Body):
         return Tuned(single(frame.from_actions(action)), bound=bound, frame=frame, played_by=Fixed())
     row = np.abs(actions.vertices - action).sum(axis=1).argmin()

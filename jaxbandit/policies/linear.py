@@ -41,8 +41,7 @@ class OwnDesign:
 
 class State(NamedTuple):
     weights: kit.LinearWeights
-    # What the numbers that the weights draw stand for, where they are not rows of the action set:
-    # other rows, or (m, k) points of a body.
+    # If the weights lie on only k of the actions: their (k,) row numbers, or on a body the (m, k) points.
     actions: Array | None = None
     exploration: Any = None  # gamma
     estimator: Estimator | None = None
@@ -75,7 +74,7 @@ class LinearPolicy(ExponentialWeights):
         played, holds_best = self._played(actions)
         if played.affine_dimension == 0:
             return only_action(actions, None if holds_best else played.vertices[0])
-        # The affine dimension is known sooner.
+        # The affine dimension is quicker to find than the rank, and never larger.
         if (rank := played.affine_dimension) > MAX_RANK or (rank := played.rank) > MAX_RANK:
             raise InputError(f"the actions have rank {rank} or more, and the limit is {MAX_RANK}")
         design = self._design(actions if holds_best else played, played)
@@ -92,10 +91,9 @@ class LinearPolicy(ExponentialWeights):
                 TuningWarning,
                 stacklevel=2,
             )
-        tuned, costs = (
-            self._weights(actions, played, design, rates),
-            _round_costs(rates, explorations, design),
-        )
+        tuned = self._weights(actions, played, design, rates)
+        costs = _round_costs(rates, explorations, design)
+        # The proof needs the usual estimate, and gamma >= eta g.
         proven = holds_best and not self.estimator and (rates * g <= explorations * (1 + 1e-9)).all()
         estimator = Estimator.of(self.estimator, actions.dimension) if self.estimator else None
         return Tuned(
@@ -115,17 +113,14 @@ class LinearPolicy(ExponentialWeights):
         P = state.weights.softmax(round).mix(state.exploration.at(round))
         drawn = P.draw(key)
         action = drawn if state.actions is None else kit.pick(state.actions, drawn, axis=-1)
-        return Choice(action, (P, drawn), P, drawn)
+        return Choice(action, memo=(P, drawn), drawn_from=P, drawn=drawn)
 
     def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Any) -> State:
         P, drawn = memo
+        weights = state.weights.add(_estimate(state, P, drawn, loss, round))
         # A loss of zero has an estimate of zero, whatever Q_t is.
-        was_singular = jnp.where(
-            P.solution(P.whitened(drawn)).is_singular & (loss != 0), 1, state.was_singular
-        )
-        return state._replace(
-            weights=state.weights.add(_estimate(state, P, drawn, loss, round)), was_singular=was_singular
-        )
+        is_singular = P.solution(P.whitened(drawn)).is_singular & (loss != 0)
+        return state._replace(weights=weights, was_singular=jnp.where(is_singular, 1, state.was_singular))
 
     def diagnostics(self, state: State) -> Mapping[str, Array]:
         return {"singular_share": state.was_singular}
@@ -156,6 +151,7 @@ class LinearPolicy(ExponentialWeights):
 
 
 def _estimate(state: State, P: kit.LinearDistribution, drawn: Array, loss: Array, round: Array) -> Array:
+    """Q_t^-1 A_t Y_t, or the user's own estimate."""
     return state.estimator(P, drawn, loss, round) if state.estimator else P.solve(drawn) * loss
 
 

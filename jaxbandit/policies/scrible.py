@@ -11,7 +11,7 @@ from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Body, Cube, Facets, Membership
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import component
-from jaxbandit.kit.barriers import BallBarrier, Barrier, CubeBarrier, FacetBarrier, Probe
+from jaxbandit.kit.barriers import BallBarrier, Barrier, CubeBarrier, FacetBarrier
 from jaxbandit.kit.tuning import ConstantRate
 from jaxbandit.policies.fixed import only_action
 from jaxbandit.protocols import Choice, Tuned
@@ -28,8 +28,13 @@ MAX_ENTRIES = 2**18
 class State(NamedTuple):
     sums: kit.CompensatedSum  # L
     barrier: Barrier
-    rate: Array
+    rate: Array  # eta
     inverse: Array  # (m, d) takes a loss vector to the user's coordinates
+
+
+class Memo(NamedTuple):
+    x: Array
+    gain: Array  # the estimate, for a loss of 1
 
 
 @component
@@ -63,7 +68,8 @@ class SCRiBLe(ConstantRate):
                 f"SCRiBLe's learning rate is {rate:.3g}, and in {m} dimensions the limit is "
                 f"{MAX_STEP / m:.3g}: with longer steps its estimates can grow without bound"
             )
-        parameters, error = {"learning_rate": rate, "barrier_parameter": nu}, 0.0
+        parameters = {"learning_rate": rate, "barrier_parameter": nu}
+        error = 0.0  # how far x may be from the true minimum
         barrier: Barrier = CubeBarrier() if isinstance(shape, Cube) else BallBarrier()
         if isinstance(shape, Facets):
             if nu * m > MAX_ENTRIES:
@@ -74,7 +80,7 @@ class SCRiBLe(ConstantRate):
             steps, error = newton_steps(rate * m)
             barrier, parameters["newton_steps"] = FacetBarrier.inside(shape, steps), steps
         step = rate * m / (1 - error)
-        cost = (-step - math.log1p(-step)) / rate + error
+        cost = (-step - math.log1p(-step)) / rate + error  # what each round adds to the bound
         return Tuned(
             State(kit.CompensatedSum.zeros(m), barrier, kit.single(rate), kit.single(actions.chart.inverse)),
             frame=actions.chart,
@@ -85,20 +91,21 @@ class SCRiBLe(ConstantRate):
     def act(self, state: State, key: Array, round: Array) -> Choice:
         theta = state.rate * state.sums.value
         axis, sign = kit.signed_index(key, len(theta))
-        leader, step, gain = state.barrier.probe(theta, axis)
-        return Choice(leader + sign * step, Probe(leader, step, len(theta) * sign * gain))
+        x, step, gain = state.barrier.probe(theta, axis)  # the leader, C e_i and C^-T e_i
+        return Choice(x + sign * step, Memo(x, len(theta) * sign * gain))
 
-    def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Probe) -> State:
+    def update(self, state: State, action: Array, loss: Array, round: Array, *, memo: Memo) -> State:
         sums = state.sums.add(memo.gain * loss)
         return state._replace(sums=sums, barrier=state.barrier.follow(state.rate * sums.value))
 
     def inspect(
-        self, state: State, action: Array, loss: Array, round: Array, *, memo: Probe
+        self, state: State, action: Array, loss: Array, round: Array, *, memo: Memo
     ) -> Mapping[str, Array]:
-        estimate, theta = (
-            kit.product(x, state.inverse) for x in (memo.gain * loss, state.rate * state.sums.value)
-        )
-        return {"mean_action": memo.leader, "estimate": estimate, "theta": theta}
+        return {
+            "mean_action": memo.x,
+            "estimate": kit.product(memo.gain * loss, state.inverse),
+            "theta": state.rate * kit.product(state.sums.value, state.inverse),
+        }
 
 
 def newton_steps(step: float) -> tuple[int, float]:

@@ -34,9 +34,10 @@ class ThompsonSampling(SingleRunPolicy):
         return Posterior(*np.ones((2, count_arms(self, actions)), np.int32))
 
     def act(self, state: Posterior, key: Array, round: Array) -> Choice:
-        first, second = jax.random.split(key)
-        log_odds = kit.beta_log_odds(first, *state)
-        return Choice(kit.least_index(second, log_odds), log_odds)
+        draw_key, tie_key = jax.random.split(key)
+        # Log-odds are in the same order as the draws, and float32 tells them apart near 0 and 1.
+        log_odds = kit.beta_log_odds(draw_key, state.alpha, state.beta)
+        return Choice(kit.least_index(tie_key, log_odds), memo=log_odds)
 
     def update(self, state: Posterior, arm: Array, loss: Array, round: Array, *, key: Array) -> Posterior:
         lost = kit.coin(key, loss).astype(jnp.int32)

@@ -37,11 +37,11 @@ class TsallisINF(SingleRunPolicy):
         )
 
     def act(self, sums: kit.ArmSums, key: Array, round: Array) -> Choice:
-        # On this regulariser Newton's method rises to its root without overshooting, and needs a step fewer.
-        steps = math.ceil(1.4 + math.log(len(sums.sums.settled)) / 2)
+        # This regulariser needs one Newton step fewer than the kit's default.
+        steps = math.ceil(1.4 + math.log(len(sums.theta(round))) / 2)
         P = sums.leader(round, slope=lambda p: 2 * lax.rsqrt(p), inverse=lambda x: (2 / x) ** 2, steps=steps)
         arm = P.draw(key)
-        return Choice(arm, P.importance_weight(arm), P)
+        return Choice(arm, memo=P.importance_weight(arm), drawn_from=P)
 
     def update(self, sums: kit.ArmSums, arm: Array, loss: Array, round: Array, *, memo: Array) -> kit.ArmSums:
         return sums.add_at(arm, loss * memo)

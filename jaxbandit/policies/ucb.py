@@ -1,7 +1,7 @@
 """UCB: play the arm that could plausibly be best."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,9 +17,9 @@ from jaxbandit.protocols import SingleRunPolicy, Tuned
 
 
 class State(NamedTuple):
-    losses: kit.CompensatedSum
+    losses: kit.CompensatedSum  # each arm's total
     pulls: Array  # integers: float32 stops counting at 2^24
-    confidence: Array
+    confidence: Array  # c
 
 
 @component
@@ -40,12 +40,12 @@ class UCB(SingleRunPolicy):
         arms, c = count_arms(self, actions), self.confidence
 
         def bound(rounds: Indices) -> Floats:
-            return 2 * np.sqrt(c * (arms - 1) * rounds * np.log(rounds)) + (2 * zeta(2 * c - 1) - 1) * (
-                arms - 1
-            )
+            constant = (2 * zeta(2 * c - 1) - 1) * (arms - 1)
+            return 2 * np.sqrt(c * (arms - 1) * rounds * np.log(rounds)) + constant
 
+        pulls: Any = np.zeros(arms, np.int32)
         return Tuned(
-            State(kit.CompensatedSum.zeros(arms), np.zeros(arms, np.int32), kit.single(c)),  # type: ignore[arg-type]
+            State(kit.CompensatedSum.zeros(arms), pulls, kit.single(c)),
             parameters={"confidence": c},
             bound=bound if c > 1 else None,
             bound_needs_iid=True,
@@ -62,6 +62,7 @@ class UCB(SingleRunPolicy):
 
 
 def _lower_bounds(state: State, round: Array) -> Array:
+    """Mean loss - sqrt(c log t / pulls). An arm that has not been played comes first."""
     width = jnp.sqrt(state.confidence * jnp.log(jnp.float32(round) + 1))
     root = lax.rsqrt(jnp.float32(state.pulls))
     return jnp.where(state.pulls > 0, (state.losses.value * root - width) * root, -jnp.inf)

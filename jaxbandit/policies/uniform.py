@@ -39,11 +39,9 @@ class Uniform(SingleRunPolicy):
         return state
 
     def inspect(self, state: Any, action: Array, loss: Array, round: Array) -> Mapping[str, Array]:
-        return (
-            {"probabilities": jnp.full(state.count, 1 / state.count)}
-            if isinstance(state, UniformIndex)
-            else {}
-        )
+        if isinstance(state, UniformIndex):
+            return {"probabilities": jnp.full(state.count, 1 / state.count)}
+        return {}
 
 
 class UniformOnAverage(Uniform):
