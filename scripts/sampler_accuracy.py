@@ -20,8 +20,8 @@ from scipy.stats import ortho_group
 from watching import Watched
 
 import jaxbandit as jb
+from jaxbandit.kit.bias import ALLOWED_BIAS
 from jaxbandit.policies.continuous_weights import NEAR_ZERO
-from jaxbandit.sampling.bias import ALLOWED_BIAS
 
 
 class Case(NamedTuple):
@@ -75,7 +75,7 @@ def bodies_of(case: Case) -> tuple[Any, Any, np.ndarray]:
 def compare(case: Case, **options: Any) -> Comparison:
     exact_body, body, matrix = bodies_of(case)
     losses = losses_of(case) @ np.linalg.inv(matrix)
-    default = jb.ContinuousWeights().prepare(exact_body, case.horizon)
+    default = jb.ContinuousWeights().init(exact_body, case.horizon)
     eta = case.rate_scale * default.parameters["learning_rate"]
     gamma = min(0.2, eta * default.parameters["g"])
     crossing = 2 * (case.horizon // 3)

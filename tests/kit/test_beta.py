@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxbandit.numerics.beta import beta_log_odds, log_gamma_ratio
-from tests.helpers import round_of
+from jaxbandit.kit.beta import beta_log_odds, log_gamma_ratio
+from tests.kit.runs import for_keys
 
 
 def test_gamma_quantiles_have_the_stated_error():
@@ -17,12 +17,7 @@ def test_gamma_quantiles_have_the_stated_error():
     assert abs(tail / exact - 1)[exact > 1e-6].max() < 0.005
 
 
-@jax.jit
-def draws(first, second):
-    return beta_log_odds(first, second, *round_of(2**17).policy_stream.normals((2,), 0))
-
-
 @pytest.mark.parametrize("shapes", [(1, 1), (1, 2), (7, 3), (1, 10**8), (400, 900), (6 * 10**7, 4 * 10**7)])
 def test_draws_pass_the_kolmogorov_smirnov_test(shapes):
-    log_odds = np.float64(draws(*np.float32(shapes)))
+    log_odds = np.float64(for_keys(beta_log_odds, 2**17, *np.float32(shapes)))
     assert stats.kstest(1 / (1 + np.exp(-log_odds)), stats.beta(*shapes).cdf).pvalue > 1e-3

@@ -1,12 +1,10 @@
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import integrate, stats
 
 import jaxbandit as jb
-from jaxbandit.sampling.closed_form import on_ball, on_cube
-from tests.helpers import round_of
+from jaxbandit.kit.closed_form import TiltedBall, TiltedCube
 
 STRENGTHS = np.array([0, 1e-6, 1e-3, 0.1, 0.49, 0.51, 1, 3, 10, 40, 300, 1e4, 1e6])
 
@@ -31,15 +29,12 @@ def expectation(strength, m, function):
 
 def moments(on_shape, m):
     """Means, diagonals and rank-one directions, for tilts of each strength along the first axis."""
-    now, theta = round_of(len(STRENGTHS)), np.outer(np.eye(m)[0], STRENGTHS).astype(np.float32)
-    _, mean, moment = jax.jit(lambda theta: on_shape(now.tile.rows(theta), now.policy_stream))(
-        jnp.asarray(theta)
-    )
-    return [np.float64(rows.array) for rows in (mean, *moment)]
+    mean, moment = jax.jit(jax.vmap(on_shape.moments))(on_shape(np.outer(STRENGTHS, np.eye(m)[0])))
+    return [np.float64(rows).T for rows in (mean, *moment)]
 
 
 def test_interval_moments_agree_with_quadrature():
-    mean, variance, _ = moments(on_cube, 1)
+    mean, variance, _ = moments(TiltedCube, 1)
     depth = np.array([expectation(strength, 1, lambda t: t) for strength in STRENGTHS])
     square = np.array([expectation(strength, 1, np.square) for strength in STRENGTHS])
     np.testing.assert_allclose(mean[0], depth - 1, rtol=2e-5, atol=1e-9)
@@ -48,7 +43,7 @@ def test_interval_moments_agree_with_quadrature():
 
 @pytest.mark.parametrize("m", [2, 7, 32])
 def test_ball_moments_agree_with_quadrature(m):
-    mean, diagonal, direction = moments(on_ball, m)
+    mean, diagonal, direction = moments(TiltedBall, m)
     along, across = diagonal[0] + direction[0] ** 2, diagonal[1]
     for ours, function in [(mean[0] + 1, lambda t: t), (along, lambda t: (t - 1) ** 2)]:
         np.testing.assert_allclose(ours, [expectation(each, m, function) for each in STRENGTHS], atol=1e-6)
@@ -84,12 +79,8 @@ def test_ball_draws_have_the_right_distribution_in_every_coordinate(sampler, str
     assert np.linalg.norm(draws, axis=1).max() <= 1
     edges = np.quantile(1 + draws[:, 0], np.linspace(0.05, 0.95, 19))
     below = [depth_integral(strength, m, np.ones_like, edge) for edge in edges]
-    assert (
-        np.abs(
-            below / np.array(depth_integral(strength, m, np.ones_like)) - np.linspace(0.05, 0.95, 19)
-        ).max()
-        < 0.05
-    )
+    shares = np.divide(below, depth_integral(strength, m, np.ones_like))
+    assert np.abs(shares - np.linspace(0.05, 0.95, 19)).max() < 0.05
     # Given the first coordinate, the others are uniform on a disc.
     for column in (draws[:, 1:] / np.sqrt(1 - draws[:, :1] ** 2)).T:
         assert stats.kstest(column, stats.semicircular.cdf).pvalue > 1e-4

@@ -5,7 +5,7 @@ from sampler_accuracy import Case, compare
 from scipy import stats
 
 import jaxbandit as jb
-from jaxbandit.policies import continuous_weights
+from jaxbandit.kit import particles
 from tests.helpers import simulate
 
 RANDOM = np.random.default_rng(0)
@@ -78,9 +78,9 @@ def test_a_bad_sampler_of_the_users_choice_gives_no_result():
 
 
 def test_a_bad_default_is_played_again_finer(monkeypatch):
-    monkeypatch.setattr(continuous_weights, "LONGEST_INTERVAL", 256)
+    monkeypatch.setattr(particles, "LONGEST_INTERVAL", 256)
     for limit in ("MAX_DRIFT", "DRIFT_PER_DIMENSION", "MAX_NOISE"):
-        monkeypatch.setattr(continuous_weights, limit, 100)
+        monkeypatch.setattr(particles, limit, 100)
     comparison = compare(BAD)
     assert comparison.interval < 64
     assert abs(comparison.bias) < comparison.allowed + 4 * comparison.error
@@ -99,4 +99,4 @@ def test_regret_on_a_polytope_stays_a_steady_share_of_the_bound():
 
 def test_too_few_particles_for_the_check_give_a_warning():
     with pytest.warns(jb.TuningWarning, match="fewer than 32 particles"):
-        jb.ContinuousWeights(particles=8).prepare(jb.Simplex(3), 10_000)
+        jb.ContinuousWeights(particles=8).init(jb.Simplex(3), 10_000)
