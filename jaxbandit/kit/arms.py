@@ -171,7 +171,8 @@ class ArmSums(Part):
             value, derivative = jax.jvp(lambda y: slope(inverse(theta + y).sum()), [shift], [jnp.float32(1)])
             return shift + (least - value) / derivative
 
-        steps = steps or math.ceil(2.4 + math.log(len(theta)) / 2)
+        # With the log barrier the shift may only double in each step, until it reaches sqrt(k).
+        steps = steps or math.ceil(2 + math.log2(len(theta)) / 2)
         return ArmDistribution(
             Urn.fill(inverse(theta + lax.fori_loop(0, steps, newton_step, least, unroll=True))), theta
         )
