@@ -3,6 +3,7 @@
 import functools
 from typing import Any, Self
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -90,6 +91,8 @@ class FiniteWeights(LinearWeights):
 
     def softmax(self, round: Array, bonus: Array | None = None) -> FiniteDistribution:
         """`bonus` has an entry for each action, which is taken off its summed loss."""
+        if bonus is not None:
+            chex.assert_equal_shape([bonus, self.points.design])
         costs = product(self.theta(round), self.points.centred)
         urn = Urn.fill(exponential_weights(costs if bonus is None else costs - self.rate.at(round) * bonus))
         moment = Dense(product(self.points.products, urn.levels[0][: len(costs)]), urn.total)

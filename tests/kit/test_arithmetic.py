@@ -7,6 +7,7 @@ from jaxbandit import kit
 from jaxbandit.kit.matrices import divide_by_root, orthonormalise
 from jaxbandit.kit.moments import Dense, DiagonalPlusRankOne, packed_products
 from jaxbandit.kit.special import cosine_of_turns, decay
+from tests.kit.runs import for_keys
 
 RUNS = 16
 
@@ -44,9 +45,12 @@ def test_dense_solve_agrees_with_lapack(size):
     moments = np.einsum("ki,kj,kr->rij", points, points, weights / weights.sum(0))
     expected = np.linalg.solve(0.9 * moments + 0.1 * np.eye(size), vectors[..., None])[..., 0]
     packed, whole = packed_products(points) @ weights, (moments.T * weights.sum(0)).reshape(-1, RUNS)
-    solve = jax.jit(jax.vmap(lambda moment, vector: moment.solve(0.9, 0.1, vector)))
+
+    def solve(key, moments, vectors):
+        return jax.lax.map(lambda each: each[0].solve(0.9, 0.1, each[1]), (moments, vectors))
+
     for entries in (packed, whole):
-        solution, singular = solve(Dense(entries.T, weights.sum(0)), vectors)
+        (solution,), singular = for_keys(solve, 1, Dense(entries.T, weights.sum(0)), vectors)
         np.testing.assert_allclose(solution, expected, rtol=1e-4, atol=1e-5)
         assert not singular.any()
 

@@ -7,7 +7,7 @@ import pytest
 
 import jaxbandit as jb
 from jaxbandit import kit
-from jaxbandit.kit import arms, urn
+from jaxbandit.kit import arms, finite_weights, urn
 from jaxbandit.kit.chances import choose, toss
 from tests.adversaries.harness import prepare
 from tests.helpers import simulate
@@ -96,15 +96,16 @@ def test_a_rare_arm_has_the_chance_that_its_estimate_divides_by(size, depth, exp
         assert chance * float(P.importance_weight(jnp.int32(arm))) == pytest.approx(1, rel=1e-3)
 
 
+@pytest.mark.parametrize(("size", "depth"), [(200, 2), (2000, 3)])
 @pytest.mark.parametrize("exploration", [0, 1e-11])
-def test_a_rare_point_of_a_finite_set_has_its_chance(exploration, monkeypatch):
-    actions = jb.FiniteSet(np.linspace(-1, 0.9, 200)[:, None])
+def test_a_rare_point_of_a_finite_set_has_its_chance(size, depth, exploration, monkeypatch):
+    # The design is the first point alone, which the weights make the rarest.
+    actions, costs, tossed = jb.FiniteSet(np.linspace(-1, 0.9, size)[:, None]), np.linspace(23, 0, size), []
     weights = kit.FiniteWeights.of(actions, jb.optimal_design(actions), 1)
-    # The design is the first point alone, and each step from the last point to it costs the same.
-    costs = np.linspace(25, 0, 200)
     P = jax.jit(lambda weights, bonus: weights.softmax(0, bonus).mix(exploration))(weights, -costs)
-    expected = np.exp(-25) / np.exp(-costs).sum() + exploration
-    assert chance_of_path(P, 0, 2, monkeypatch) == pytest.approx(expected, rel=1e-3, abs=0)
+    monkeypatch.setattr(finite_weights, "coin", lambda key, chance: tossed.append(float(chance)) or False)
+    chance = chance_of_path(P, 0, depth, monkeypatch) + sum(tossed)
+    assert chance == pytest.approx(np.exp(-23) / np.exp(-costs).sum() + exploration, rel=1e-3, abs=0)
 
 
 def test_a_coin_has_its_chance_near_both_ends():

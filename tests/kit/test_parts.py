@@ -11,9 +11,9 @@ from scipy.special import softmax
 import jaxbandit as jb
 from jaxbandit import kit
 from tests.helpers import cube
-from tests.kit.runs import for_keys
+from tests.kit.runs import under_jit
 
-POINTS = np.random.default_rng(0).uniform(-1, 1, (12, 3)) * [1, 10, 0.1] + [0.5, 0, 0]
+POINTS = np.random.default_rng(0).uniform(-1, 1, (300, 3)) * [1, 10, 0.1] + [0.5, 0, 0]
 # Each regulariser's `slope` and its `inverse`.
 LOG_BARRIER = (lambda p: 1 / p, lambda x: 1 / x)
 TSALLIS = (lambda p: p**-0.5, lambda x: x**-2)
@@ -38,7 +38,7 @@ def test_exponential_weights_on_arms(arms, keeps):
         return arm, P.probabilities, P.probability(arm), P.estimating(0.1, baseline=1).estimate(arm, 0.25)
 
     sums = kit.KeptWeights.changing_by(arms, 0.5, 0.5) if keeps else kit.ArmSums.of(arms, 0.5)
-    drawn, chances, chance, estimate = map(np.asarray, for_keys(play, 10_000, sums))
+    drawn, chances, chance, estimate = map(np.asarray, under_jit(play, 10_000, sums))
     expected = 0.8 * softmax(-0.5 * (estimates + 2 * np.eye(arms)[1])) + 0.2 / arms
     np.testing.assert_allclose(chances[0], expected, rtol=1e-5)
     np.testing.assert_allclose(chance, expected[drawn], rtol=1e-5)
@@ -47,11 +47,12 @@ def test_exponential_weights_on_arms(arms, keeps):
 
 
 @pytest.mark.parametrize("regulariser", [LOG_BARRIER, TSALLIS], ids=["log barrier", "Tsallis"])
-@pytest.mark.parametrize("arms", [1, 2, 3, 24, 181, 1339, 9897, 73_130, 10**5])  # the most for so many steps
+@pytest.mark.parametrize("arms", [1, 2, 4, 16, 64, 256, 1024, 16_384, 10**5])  # steps rise after powers of 4
 def test_the_leader_agrees_with_a_root_finder(regulariser, arms):
     """One arm leads, some are near it, and the rest are far behind."""
     slope, inverse = regulariser
-    gaps = np.append(0, np.geomspace(0.01, 30 * slope(1 / arms), 24 if arms < 2000 else 6))
+    level = slope(1 / arms)  # the hardest cases have most arms about this far behind
+    gaps = np.r_[0, np.geomspace(0.01, 30 * level, 16 if arms < 2000 else 4), level, 1.02 * level]
     cases = [
         (count, near, far)
         for count in np.unique(np.geomspace(1, arms, 4).astype(int) - 1)
@@ -67,15 +68,18 @@ def test_the_leader_agrees_with_a_root_finder(regulariser, arms):
 
     for count, near, far in cases:
         theta, counts = np.array([0, near, far]), np.array([1, count, arms - 1 - count])
-        shift = brentq(lambda y, x=theta, n=counts: n @ inverse(x + y) - 1, 0.5, 2 * slope(1 / arms))
+        shift = brentq(lambda y, x=theta, n=counts: n @ inverse(x + y) - 1, 0.5, 2 * level)
         total, chances = map(np.float64, leader(count, near, far))
         assert abs(total - 1) < 1e-5
-        assert abs(chances / inverse(theta[counts > 0][[0, -1]] + shift) - 1).max() < 2e-5
+        # Float32 rounds the sum, and the leader's chance takes up to sqrt(k) times that error.
+        assert abs(chances / inverse(theta[counts > 0][[0, -1]] + shift) - 1).max() < 2e-6 * np.sqrt(arms)
 
 
-@pytest.mark.parametrize("points", [POINTS, POINTS[:, :2] @ POINTS[:2]], ids=["full rank", "plane"])
+@pytest.mark.parametrize(
+    "points", [POINTS[:12], POINTS[:12, :2] @ POINTS[:2], POINTS], ids=["few", "plane", "many"]
+)
 def test_a_finite_distribution_with_a_bonus(points):
-    actions, loss, bonus = jb.FiniteSet(points), np.array([1, 0.1, -3]), np.linspace(0, 3, 12)
+    actions, loss, bonus = jb.FiniteSet(points), np.array([1, 0.1, -3]), np.linspace(0, 3, len(points))
     design = jb.optimal_design(actions)
     basis, dual = design.whitened
 
@@ -84,23 +88,25 @@ def test_a_finite_distribution_with_a_bonus(points):
         drawn = P.draw(key)
         return drawn, P.solve(drawn), (P.probabilities, P.leverages(), P.mean, P.second_moment)
 
-    drawn, solved, rest = for_keys(play, 10_000, kit.FiniteWeights.of(actions, design, 0.3))
+    drawn, solved, rest = under_jit(play, 10_000, kit.FiniteWeights.of(actions, design, 0.3))
     chances, leverages, mean, moment = (np.float64(each[0]) for each in rest)
     expected = 0.9 * softmax(-0.3 * (points @ loss - bonus))
-    expected += 0.1 * np.bincount(design.indices, design.weights, 12)
+    expected += 0.1 * np.bincount(design.indices, design.weights, len(points))
     inverse = np.linalg.pinv(Q := points.T * expected @ points, rtol=1e-10)
     np.testing.assert_allclose(chances, expected, rtol=1e-5)
     np.testing.assert_allclose(leverages, (points @ inverse * points).sum(axis=1), rtol=1e-4)
     np.testing.assert_allclose(basis @ mean, expected @ points, atol=1e-4)
     np.testing.assert_allclose(basis @ moment @ basis.T, Q, rtol=1e-4, atol=1e-6)
-    np.testing.assert_allclose(np.float64(solved) @ dual, points[drawn] @ inverse, rtol=1e-3, atol=1e-4)
-    assert stats.chisquare(np.bincount(drawn, minlength=12), 10_000 * expected).pvalue > 1e-4
+    np.testing.assert_allclose(
+        solved @ dual @ points[:9].T, points[drawn] @ inverse @ points[:9].T, rtol=1e-3, atol=1e-4
+    )
+    assert stats.chisquare(np.bincount(drawn, minlength=len(points)), 10_000 * expected).pvalue > 1e-4
 
 
 @pytest.mark.parametrize(
     "body",
     [cube(2), jb.Box([0, 1], [2, 1.5]), jb.Ellipsoid([1, 0], [[1, 1], [0, 2]]), jb.Simplex(3)],
-    ids=repr,
+    ids=["cube", "box", "ellipsoid", "simplex"],
 )
 def test_draws_from_a_body_have_the_moments_that_it_states(body):
     design, runs = jb.optimal_design(body), 10_000
@@ -110,7 +116,7 @@ def test_draws_from_a_body_have_the_moments_that_it_states(body):
         point = P.whitened(P.draw(key))
         return jnp.append(point - P.mean, jnp.outer(point, point) - P.second_moment)
 
-    errors = np.float64(for_keys(play, runs, kit.BodyWeights.of(body, design, 0.5)))
+    errors = np.float64(under_jit(play, runs, kit.BodyWeights.of(body, design, 0.5)))
     assert (abs(errors.mean(axis=0)) < 4 * errors.std(axis=0) / np.sqrt(runs) + 1e-6).all()
 
 
@@ -123,7 +129,7 @@ def test_the_langevin_kernel_reaches_its_target():
 
         return jax.lax.scan(move, (kernel.start(), jnp.zeros((64, 2))), jax.random.split(key, 40))[0][1]
 
-    first, second = np.reshape(for_keys(settle, 32, kit.kernel_for(chart)), (-1, 2)).T
+    first, second = np.reshape(under_jit(settle, 32, kit.kernel_for(chart)), (-1, 2)).T
     assert stats.kstest(1 + first, stats.truncexpon(6, scale=1 / 3).cdf).pvalue > 1e-4
     assert stats.kstest(second, stats.uniform(-1, 2).cdf).pvalue > 1e-4
 

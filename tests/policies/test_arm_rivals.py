@@ -11,6 +11,7 @@ import jaxbandit as jb
 from jaxbandit import kit
 from jaxbandit.engine.learner import tuning
 from tests.helpers import simulate
+from tests.kit.runs import for_keys
 from tests.policies.rounds import sums_before, trace
 
 K, N = 3, 150
@@ -73,8 +74,8 @@ def test_tsallis_newton_steps_are_enough(arms):
 
 
 def test_tsallis_draws_rare_arms_as_often_as_it_should():
-    chances, keys = np.float32([2e-4, 0.9997, 1e-4]), jax.random.split(jax.random.key(0), 2**21)
-    arms = jax.jit(jax.vmap(lambda key: tsallis_at(chances**-0.5, key).action))(keys)
+    chances = np.float32([2e-4, 0.9997, 1e-4])
+    arms = for_keys(lambda key: tsallis_at(jnp.asarray(chances**-0.5), key).action, 2**21)
     assert (abs(np.bincount(arms) - 2**21 * chances) < 4 * np.sqrt(2**21 * chances * (1 - chances))).all()
 
 
@@ -101,7 +102,8 @@ def test_thompson_rounds_losses_at_random_and_plays_the_least_draw():
 def test_ucb_counts_and_sums_past_the_reach_of_float32():
     learner, key = jb.bind(jb.UCB(), jb.Arms(1), 10**8), jax.random.key(0)
     state = learner.start(key)
-    state = state._replace(losses=state.losses.add(3e7).settle(), pulls=state.pulls + 10**8)
+    total, pending = state.losses  # a compensated sum, as its two parts
+    state = state._replace(losses=[total + 3e7, pending], pulls=state.pulls + 10**8)
 
     @jax.jit
     def play(state, round):
@@ -110,7 +112,7 @@ def test_ucb_counts_and_sums_past_the_reach_of_float32():
     for round in 63, 127, 191:  # each is followed by a refresh
         state = play(state, round)
     assert state.pulls.item() == 10**8 + 3
-    assert state.losses.settled.item() + state.losses.pending.item() == 3e7 + 0.75
+    assert sum(part.item() for part in state.losses) == 3e7 + 0.75
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 
 import jaxbandit as jb
 from tests.helpers import cube, errors_apart, simulate
+from tests.kit.runs import for_keys
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.uniform(-1, 1, (12, 3))
@@ -30,14 +31,14 @@ def test_invariants_of_the_estimate(policy, actions):
     rate = tuned.parameters["learning_rate"]
     sums = np.linspace(2, -1, actions.rank, dtype=np.float32) / np.float32(rate)
 
-    def one_round(key):
+    def one_round(key, state):
         first, second = jax.random.split(key)
-        state = tuned.state._replace(weights=tuned.state.weights.started(first).add(sums))
+        state = state._replace(weights=state.weights.started(first).add(sums))
         choice = policy.act(state, second, jnp.int32(1))
         shown = policy.inspect(state, choice.action, jnp.float32(1), jnp.int32(1), memo=choice.memo)
         return choice.action, shown["estimate"]  # Q_t^-1 A_t, in the user's coordinates
 
-    drawn, solved = map(np.asarray, jax.jit(jax.vmap(one_round))(jax.random.split(jax.random.key(0), runs)))
+    drawn, solved = for_keys(one_round, runs, tuned.state)
     played = tuned.frame.to_actions(drawn) if tuned.frame else actions.vertices[drawn]
     solved = np.float64(solved)
     assert actions.contains(played).all()
