@@ -24,12 +24,15 @@ def component(cls: type[T]) -> type[T]:
     @functools.wraps(validate)
     def initialise(self: T, /, *args: Any, **kwargs: Any) -> None:
         try:
-            validate(self, *args, **kwargs)
+            return validate(self, *args, **kwargs)
         except pydantic.ValidationError as error:
             first = error.errors()[0]
-            if not first["loc"]:  # `__post_init__` raised it, in its own words
-                raise first["ctx"]["error"] from None
-            raise InputError(f"{type(self).__name__}: {explain(built, error)}") from None
+            if first["loc"]:
+                mistake = InputError(f"{type(self).__name__}: {explain(built, error)}")
+            else:  # `__post_init__` raised it, in its own words
+                mistake = first["ctx"]["error"]
+        # Not in the `except` block: Dask pickles an error's context too, and pydantic's cannot be pickled.
+        raise mistake
 
     built.__init__ = initialise
     return built

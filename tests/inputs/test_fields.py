@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jaxbandit as jb
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Count, Matrix, Positive, Probability, Vector, component
 
@@ -97,3 +98,11 @@ def test_bad_keywords_get_one_line(arguments, message):
 def test_bad_positional_arguments_are_named(arguments, message):
     with pytest.raises(InputError, match=message):
         Base(*arguments)
+
+
+def test_a_refusal_can_be_sent_back_from_a_dask_worker():
+    from distributed.core import error_message
+
+    with pytest.raises(jb.InputError) as refusal:
+        jb.Subsets(3, 2)
+    assert type(pickle.loads(error_message(refusal.value)["exception"].data)) is jb.InputError
