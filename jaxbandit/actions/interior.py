@@ -22,6 +22,10 @@ FAR = 1e6
 FLAT = 4
 
 
+class EmptyError(InputError):
+    """No point satisfies all the constraints."""
+
+
 class Interior(NamedTuple):
     """The polytope {point + basis @ x : rows @ x <= 1}, which is full-dimensional in x."""
 
@@ -181,9 +185,9 @@ def _too_thin() -> InputError:
     )
 
 
-def _empty(rows: np.ndarray) -> InputError:
+def _empty(rows: np.ndarray) -> EmptyError:
     listed = ", ".join(str(row + 1) for row in rows[:12]) + (", ..." if len(rows) > 12 else "")
-    return InputError(
+    return EmptyError(
         f"the polytope is empty: no point satisfies constraints {listed} together "
         "(counting from 1, inequalities first)"
     )

@@ -8,13 +8,16 @@ from jaxbandit.actions.base import check_dimension
 from jaxbandit.actions.body import Body
 from jaxbandit.actions.chart import Chart, Facets
 from jaxbandit.actions.crosscheck import check_chart
-from jaxbandit.actions.interior import relative_interior
+from jaxbandit.actions.interior import EmptyError, relative_interior
 from jaxbandit.actions.polyhedra import extreme_points
 from jaxbandit.actions.rounding import rounded
-from jaxbandit.actions.tableau import balanced_units
+from jaxbandit.actions.tableau import NOISE, balanced_units
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Floats, Matrix, Vector, component
 from jaxbandit.inputs.limits import MAX_COMPARED_ROWS
+
+# A larger number is never put down to the user's rounding, however large the others are.
+COMPUTED_ZERO = 1e-10
 
 
 @component
@@ -48,9 +51,18 @@ class Polytope(Body):
         normals, limits = self.A, self.b
         if self.A_eq is not None and self.b_eq is not None:
             normals, limits = np.vstack([normals, self.A_eq]), np.concatenate([limits, self.b_eq])
-        constraints = normals, limits, np.arange(len(limits)) >= len(self.b), balanced_units(normals)
-        chart = _without_redundant_rows(rounded(*relative_interior(*constraints)))
-        check_chart(chart, *constraints)
+        # A row that is negligible in every column is rounding, such as `A @ null_space(A)` leaves.
+        is_negligible = np.abs(normals) <= np.minimum(NOISE * np.abs(normals).max(axis=0), COMPUTED_ZERO)
+        is_real = ~is_negligible.all(axis=1) | (np.abs(limits) > COMPUTED_ZERO)
+        normals, limits = normals * is_real[:, None], limits * is_real
+        equal, units = np.arange(len(limits)) >= len(self.b), balanced_units(normals)
+        try:
+            interior = relative_interior(normals, limits, equal, units)
+        except EmptyError:  # perhaps only because a limit such as 0.3 - 0.1 - 0.2 is not quite zero
+            is_real = np.abs(limits) > min(NOISE * np.abs(limits).max(), COMPUTED_ZERO)
+            interior = relative_interior(normals, limits * is_real, equal, units)
+        chart = _without_redundant_rows(rounded(*interior))
+        check_chart(chart, normals, limits, equal, units)
         return chart
 
 

@@ -18,8 +18,7 @@ def body_design(body: Body, tol: float, solve: Solver) -> Design:
     if body.generators is not None:
         return _on_points(body, body.generators, tol, solve)
     chart = body.chart
-    # Unless the body is shifted within its own span, a symmetric design on a symmetric shape is optimal.
-    shifted = not chart.centred and chart.constant_direction is None
+    shifted = _is_shifted(chart)
     match chart.shape:
         case Cube() if shifted and chart.dimension <= MAX_LISTED_CUBE:
             return _on_points(body, body.vertices, tol, solve)
@@ -46,15 +45,20 @@ def certified(body: Body, points: Floats, weights: Floats | None = None) -> Desi
 
 def ball_design(body: Body) -> Design:
     """Equal weights on both ends of each axis."""
-    m = body.chart.dimension
-    axes = np.vstack([np.eye(m), -np.eye(m)]) if m else np.zeros((1, 0))
-    return certified(body, body.chart.to_actions(axes))
+    chart, m = body.chart, body.chart.dimension
+    points = chart.to_actions(np.vstack([np.eye(m), -np.eye(m)]) if m else np.zeros((1, 0)))
+    if _is_shifted(chart):
+        return certified(body, points)
+    # The chart gives Q exactly. Far from the origin, the rounded points do not.
+    spread = np.sqrt(np.where(np.arange(body.rank) < m, 1 / max(m, 1), 1.0))
+    whitened = Span(chart.span.basis * spread, chart.span.dual / spread[:, None])
+    return Design(points, equal_weights(len(points)), whitened, body.rank)
 
 
 def cube_design(body: Body) -> CubeDesign:
     """Equal weights on all the vertices."""
     chart, m = body.chart, body.chart.dimension
-    if chart.centred or chart.constant_direction is not None:
+    if not _is_shifted(chart):
         return CubeDesign(chart, body.rank, True)
     # At the vertex x of the cube shifted by c, the leverage is m + 1 - (1 - <c, x>)^2 / (1 + |c|^2).
     shift = _shift(chart)
@@ -69,6 +73,11 @@ def _on_points(body: Body, points: Floats, tol: float, solve: Solver) -> Design:
     design = solve(points, body.span.whiten(points / np.sqrt(len(points))), tol)
     design.indices = None
     return design
+
+
+def _is_shifted(chart: Chart) -> bool:
+    """Whether the body is shifted within its own span. If not, a symmetric shape's design is symmetric."""
+    return not chart.centred and chart.constant_direction is None
 
 
 def _shift(chart: Chart) -> Floats:

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.linalg import null_space
 
 import jaxbandit as jb
 from jaxbandit.actions import polytope as polytope_module
@@ -92,6 +93,26 @@ def test_computed_zeros_in_a_row_are_zeros():
     dust = 1e-17 * np.random.default_rng(0).normal(size=CUBE.shape)
     square = jb.Polytope(CUBE + dust, [1, 1, 0, 1, 1, 0])
     assert_same_rows(square.vertices, [[x, y, 0] for x in (-1, 1) for y in (-1, 1)])
+
+
+@pytest.mark.parametrize("zero", [0.3 - 0.1 - 0.2, -1e-14])
+def test_a_limit_that_is_negative_by_rounding_is_zero(zero):
+    square = jb.Polytope(CUBE, [1, 1, zero, 0, 0, 0])
+    assert square.rank == 2
+    assert_same_rows(square.vertices, [[x, y, 0] for x in (0, 1) for y in (0, 1)])
+
+
+def test_flows_in_the_coordinates_of_a_null_space():
+    # The rows of the edges that the balance fixes are pure rounding, and must not cut the body.
+    basis, inside = null_space(incidence(EDGES, 6)), ROUTES.mean(axis=0)
+    normals, limits = np.vstack([-np.eye(9), np.eye(9)]), np.concatenate([np.zeros(9), np.ones(8), [0]])
+    body = jb.Polytope(normals @ basis, limits - normals @ inside)
+    assert_same_rows(inside + body.vertices @ basis.T, ROUTES)
+
+
+def test_a_row_of_rounding_does_not_cut_the_body():
+    cube = jb.Polytope(np.vstack([CUBE, [3e-17, 0, -1e-16]]), [1] * 6 + [0])
+    assert_same_rows(cube.vertices, list(itertools.product([-1, 1], repeat=3)))
 
 
 def test_a_small_column_is_not_taken_for_computed_zeros():

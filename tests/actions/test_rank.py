@@ -60,3 +60,11 @@ def test_a_constant_coordinate_may_differ_in_its_last_digit():
 
 def test_whole_numbers_stay_whole_under_a_map():
     np.testing.assert_array_equal(jb.Affine(jb.Hull(ROUTES), 3 * np.eye(9)).vertices, 3 * ROUTES)
+
+
+@pytest.mark.parametrize("distance", [0, 1e8])
+def test_a_disc_far_along_its_own_plane_keeps_its_design(distance):
+    disc = jb.Ellipsoid(distance * AXES[:, 0] + AXES[:, 2], AXES[:, :2])
+    design = jb.optimal_design(disc)
+    assert design.g == pytest.approx(3)
+    np.testing.assert_allclose(design.second_moment, design.points.T @ design.points / 4)
