@@ -15,7 +15,7 @@ from jaxbandit.actions.base import check_dimension, check_listable
 from jaxbandit.actions.finite import Finite
 from jaxbandit.actions.shapes import Cube
 from jaxbandit.errors import InputError
-from jaxbandit.inputs.edges import Node, as_node, read_graph
+from jaxbandit.inputs.edges import Node, as_node, is_grouped, read_graph
 from jaxbandit.inputs.fields import Count, Floats, component
 from jaxbandit.inputs.limits import MAX_POINTS
 
@@ -67,7 +67,7 @@ class Paths(Finite):
     Args:
         edges: pairs of nodes, a networkx graph or its edges, a DataFrame, a file or a `Table`.
         directed: whether an edge leads only from its first node to its second. A networkx graph says so
-            itself. Plain pairs are directed by default; of what networkx exports, it is asked if it matters.
+            itself. Pairs are directed by default, but it is asked if they look like an undirected graph's.
     """
 
     edges: Any
@@ -93,9 +93,9 @@ class Paths(Finite):
                 raise InputError(f"the {name}, {node!r}, is not an end of any edge{hint}")
         if self.source == self.target:
             raise InputError(f"the source and the target are both {self.source!r}")
-        if graph.is_export and said is None and graph.directed is None and self._could_be_undirected():
+        if said is None and graph.directed is None and self._could_be_undirected(graph.is_export):
             raise InputError(
-                "the edges could be one-way or two-way, which gives other paths, and networkx exports both "
+                "the edges could be one-way or two-way, which gives other paths, and networkx lists both "
                 "alike. Set directed to true or false"
             )
         _ = self.vertices  # listing them is what shows that there are some, and not too many
@@ -114,8 +114,11 @@ class Paths(Finite):
             point[path] = 1.0
         return points
 
-    def _could_be_undirected(self) -> bool:
+    def _could_be_undirected(self, is_export: bool) -> bool:
         """Whether they could be an undirected graph's edges, and would then give other paths."""
+        # Plain pairs are suspect only if they are in networkx's order, and their direction wastes an edge.
+        if not is_export and (not is_grouped(self.edges) or self.vertices.any(axis=0).all()):
+            return False
         order: TopologicalSorter[Node] = TopologicalSorter()
         for tail, head in self.edges:
             order.add(head, *{tail} - {head})

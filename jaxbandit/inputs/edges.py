@@ -6,7 +6,7 @@ import re
 import reprlib
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +65,12 @@ def as_node(value: Any, is_part: bool = False) -> Any:
     if isinstance(value, int | float) and (value % 1 == 0 or (is_part and value == value)):
         return value if value % 1 else int(value)
     raise InputError(f"a node is an integer, a string or a tuple, not {reprlib.repr(value)}")
+
+
+def is_grouped(edges: Iterable[Sequence[Any]]) -> bool:
+    """Whether the edges that leave each node stand together, as networkx lists them."""
+    tails = [tail for tail, _ in itertools.groupby(edge[0] for edge in edges)]
+    return len(set(tails)) == len(tails)
 
 
 def _from_rows(value: Any) -> tuple[list[Any], bool]:
@@ -131,14 +137,10 @@ def _is_header(first: Row, rows: list[list[str]], is_spaced: bool) -> bool:
         return True
     is_numbered, has_weight = all(map(_is_whole, nodes)), any(map(is_number, cells[2:]))
     if first.line == 1 and cells[0] == "0" and counts(cells):  # as pandas names columns by default
-        if not (is_numbered or known) or (
-            len(cells) == 2 and all(len(row) == 3 for row in rows) and counts([row[0] for row in rows])
-        ):
+        if not (is_numbered or known):
             return True
-        # networkx writes no header, and lists each node's edges together, separated by spaces.
-        tails = [tail for tail, _ in itertools.groupby(row[0] for row in [cells, *rows])]
-        if is_spaced and len(set(tails)) == len(tails) and cells not in rows:
-            return False
+        if is_spaced and is_grouped([cells, *rows]) and cells not in rows and len(cells) >= len(rows[0]):
+            return False  # networkx writes no header
     elif not has_weight and any(map(is_number, rows[0][2 : len(cells)])) and not known:
         return True
     elif is_numbered:

@@ -132,3 +132,11 @@ def test_what_networkx_exports_needs_its_direction(tmp_path, form, kind, names):
 def test_direction_is_not_asked_if_it_is_plain_or_makes_no_difference(tmp_path, edges):
     nx.write_edgelist(nx.DiGraph(edges), tmp_path / "graph.txt.gz")
     assert len(jb.Paths(tmp_path / "graph.txt.gz", 0, 2).vertices) == 2
+
+
+def test_plain_pairs_of_an_undirected_graph_are_not_taken_as_one_way():
+    graph = nx.florentine_families_graph()
+    with pytest.raises(jb.InputError, match="one-way or two-way"):
+        jb.Paths(list(graph.edges), "Medici", "Guadagni")
+    routes = jb.Paths(list(graph.edges), "Medici", "Guadagni", directed=False).vertices
+    assert len(routes) == len(list(nx.all_simple_paths(graph, "Medici", "Guadagni")))
