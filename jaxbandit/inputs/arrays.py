@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.columns import remember
+from jaxbandit.inputs.files import read_numpy
 from jaxbandit.inputs.limits import MAX_ENTRY, check_numbers
 from jaxbandit.inputs.numeric import read_numbers
 from jaxbandit.inputs.table import opened
@@ -27,8 +28,10 @@ def as_array(value: Any, ndim: int, name: str) -> Floats:
     and count rows and columns from 1.
     """
     with opened(value, name) as table:
-        columns = getattr(value, "columns", ())
-        if table:
+        columns = () if table else getattr(value, "columns", ())
+        if table and table.path and table.is_numpy:
+            value = read_numpy(table.path, table.array)
+        elif table:
             value, columns = read_numbers(table, is_vector=ndim == 1)
         array = _to_floats(value)
         if (table or len(columns)) and ndim == 1 and array.ndim == 2 and 1 in array.shape:

@@ -1,11 +1,12 @@
 """Which line of a table of numbers is its header, and where its data begin."""
 
-import itertools
 import statistics
 
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.cells import (
+    could_be_ids,
     counts,
+    has_fractions,
     is_date,
     is_id_name,
     is_index_name,
@@ -13,7 +14,6 @@ from jaxbandit.inputs.cells import (
     is_missing,
     is_number,
     is_word,
-    value_of,
 )
 from jaxbandit.inputs.table import ambiguous, how_to_say
 from jaxbandit.inputs.text import Row, Text
@@ -21,147 +21,103 @@ from jaxbandit.inputs.text import Row, Text
 
 def find_header(text: Text, given: int | None, is_vector: bool) -> tuple[list[str] | None, list[Row]]:
     """The columns' names, if they have any, and the first rows of data. `given` is `Table.header`."""
-    is_line = type(given) is int
-    rows = text.sample if is_line else text.sample[_count_titles(text, given) :]
-    first, *below = rows
-    if not (_is_header(first, below, is_vector) if given is None else given):
+    rows = text.sample if type(given) is int else _below_titles(text, given)
+    has_header = _begins_with_header(rows, is_vector) if given is None else given
+    if has_header is None:
+        raise ambiguous(f"line {rows[0].line}", rows[0].cells, "a header", "header")
+    if not has_header:
         return None, rows
-    if not below:
-        raise InputError(f"line {first.line} reads as a header, and no numbers follow it")
-    names, (line, cells) = first.cells, below[0]
-    rest = [row.cells for row in below[1:]]
-    # Above the ids of a pivot, pandas may write the name of its values over each column.
-    is_grouped = given is None and rest and len(set(names)) < len(names) - 1
-    if (not _has_values(cells) and any(map(_has_values, rest))) or (
-        is_grouped and (_is_named(cells, rest) or _could_be_ids(cells, rest, integer_share=1))
-    ):
+    if len(rows) == 1:
+        raise InputError(f"line {rows[0].line} reads as a header, and no numbers follow it")
+    (header_line, names), (line, cells) = rows[:2]
+    # Above the ids of a pivot, pandas may repeat the name of its values over each column.
+    is_repeated = given is None and len(set(names)) < len(names) - 1
+    has_units = not _has_values(cells) and any(_has_values(row.cells) for row in rows[2:])
+    if has_units or (is_repeated and _begins_with_header(rows[1:], is_vector) is not False):
         raise InputError(
             f"line {line} ({', '.join(cells[:4])}) could be more of the header, such as units, or a row "
             f"of data. If the header ends there, give {how_to_say('header', line)}"
         )
-    # R's write.table has no name for its row names. After commas, the extra cell may be a decimal.
-    if len(names) == len(cells) - 1 and text.separator != ",":
+    # R and pandas may write no name for the index. R then quotes the names, and pandas begins with a space.
+    labels = [row.cells[0] for row in rows[1:]]
+    has_index = given or text.lines[header_line][0] in '" ' or counts(labels) or not is_number(labels[0])
+    if len(names) == len(cells) - 1 and text.separator != ",":  # after a comma, it may be a decimal
+        if not has_index:
+            raise ambiguous(f"line {header_line}", names, "a header", "header", "a title")
         names = ["", *names]
     if len(names) != len(cells):
         raise InputError(
-            f"line {line} has {len(cells)} cells, but the header on line {first.line} has {len(names)}. "
+            f"line {line} has {len(cells)} cells, but the header on line {header_line} has {len(names)}. "
             "With decimal commas, separate the cells by semicolons; "
             f"if it is a title, give {how_to_say('header', False)}"
         )
     # A header of two lines may leave gaps in the second.
-    if is_line and len(upper := text.rows([first.line - 1])[0].cells) == len(names):
+    if type(given) is int and len(upper := text.rows([header_line - 1])[0].cells) == len(names):
         names = [name or other for name, other in zip(names, upper, strict=True)]
-    return names, below
+    return names, rows[1:]
 
 
 def _has_values(cells: list[str]) -> bool:
     """Whether the cells hold a number, or are a row whose numbers are all missing."""
-    if any(map(is_number, cells)):
-        return True
     has_names = any(is_word(cell) or is_date(cell) for cell in cells[1:])
-    return not has_names and bool(is_date(cells[0]) or any(map(is_missing, cells)))
+    is_blank_row = not has_names and bool(is_date(cells[0]) or any(map(is_missing, cells)))
+    return is_blank_row or any(map(is_number, cells))
 
 
-def _count_titles(text: Text, given: int | None) -> int:
-    """How many lines stand above the header, or above the data if there is none."""
-    rows, separator = text.sample, text.separator
+def _below_titles(text: Text, given: int | None) -> list[Row]:
+    """The sample without the lines on top that neither begin with a number nor fill the table's width."""
+    rows = text.sample
     width = statistics.mode(len(row.cells) for row in reversed(rows))
-
-    def could_be_title(cells: list[str]) -> bool:
-        return not _has_values(cells) or not (is_number(cells[0]) or (len(cells) >= width and all(cells)))
-
-    top = list(itertools.takewhile(could_be_title, (row.cells for row in rows)))
-    while top and _has_values(top[-1]) and len(top[-1]) >= width - 1:
-        top.pop()  # a row of data with a gap
-    if not top or len(top) == len(rows):
-        return 0
-    full = [cells for cells in top if len(cells) == width and any(cells[width > 1 :])]
-    if full:
-        return top.index(min(full, key=lambda cells: cells.count("")))
-    last, data = rows[len(top) - 1], [row.cells for row in rows[len(top) :]]
-    if given is False or not any(last.cells) or len(data[0]) < width or _is_named(data[0], data[1:]):
-        return len(top)
-    # The last of the lines is short: a title, or a header with no name for the index.
-    labels = [cells[0] for cells in data]
-    if len(last.cells) == width - 1 and separator != ",":
-        if any(value_of(cell) % 1 > 0 for cell in labels):
-            return len(top)
-        # R quotes the names, and pandas leaves a space before them.
-        if given or text.lines[last.line][0] in '" ' or counts(labels) or not is_number(labels[0]):
-            return len(top) - 1
-        raise ambiguous(f"line {last.line}", last.cells, "a header", "header", "a title")
-    # Too few names are a mistake, as is one name above what may be a column of decimal commas.
-    is_pairs = len(last.cells) == 1 and width == 2 and all(is_integer("".join(cells)) for cells in data)
-    return len(top) - (is_pairs or (separator != " " and any(last.cells[1:])))
+    is_body = [is_number(cells[0]) or (len(cells) == width and all(cells[1:])) for _, cells in rows]
+    top = next((at for at, is_in in enumerate(is_body) if is_in), 0)
+    if not top or _begins_with_header(rows[top:], is_vector=False):
+        return rows[top:]
+    # No header follows. The last of those lines may be data with a gap, or a header that lacks a name.
+    while top and _has_values(rows[top - 1].cells) and len(rows[top - 1].cells) >= width - 1:
+        top -= 1
+    if not top or given is False:
+        return rows[top:]
+    names, labels = rows[top - 1].cells, [row.cells[0] for row in rows[top:]]
+    has_index = not has_fractions(labels) and (text.separator != "," or is_integer(labels[0]))
+    is_header = (len(names) == width and any(names[1:])) or (len(names) == width - 1 and has_index)
+    return rows[top - 1 :] if is_header else rows[top:]
 
 
-def _is_named(cells: list[str], rows: list[list[str]]) -> bool:
-    """Whether the cells can only be names, though some may be numbers, as in `Date,7203,6758`."""
-    if not _has_values(cells):
-        return any(cells)
-    if not rows or len(cells) == 1:
+def _begins_with_header(rows: list[Row], is_vector: bool) -> bool | None:
+    """None if the first row could be either. A hundred columns tell as much as all of them."""
+    if not _has_values(rows[0].cells):
+        return any(rows[0].cells)
+    if len(rows) == 1:
         return False
-    corner, labels = cells[0], [row[0] for row in rows]
-    has_fractions = any(value_of(cell) % 1 > 0 for cell in cells[1:100])
-    if is_date(labels[0]) and (not corner or is_word(corner)) and not has_fractions:
+    cells, *below = (row.cells[:100] for row in rows)
+    corner, label = cells[0], below[0][0]
+    is_short = len(rows[0].cells) == len(rows[1].cells) - 1
+    columns = [at for at, cell in enumerate(below[0][: len(cells)]) if is_number(cell)]
+    words = sum(is_word(cells[at]) for at in columns)
+    # As in `Date,7203,6758` or `userId,12,47`. But above other words, such as `leg`, `arm` is one more label.
+    names_dates = is_date(label) and (is_word(corner) or not corner)
+    names_index = corner and is_index_name(corner)
+    if 2 * words > len(cells) or is_id_name(corner) or (names_index and not is_word(label)):
         return True
-    if not corner:  # pandas' index has no name, but a row of data may begin with an empty cell too
-        return counts(cells[1:]) and len(set(labels)) == len(labels)
-    is_mostly_words = 2 * _words_above_numbers(cells[:100], rows[0]) > len(cells[:100])
-    # Above other words, such as `leg`, `arm` may be one more label.
-    names_index = is_index_name(corner) and (not is_word(labels[0]) or counts(cells[1:]))
-    return bool(names_index or is_id_name(corner) or is_mostly_words)
-
-
-def _words_above_numbers(cells: list[str], row: list[str]) -> int:
-    return sum(is_word(cell) and bool(is_number(under)) for cell, under in zip(cells, row, strict=False))
-
-
-def _is_header(first: Row, below: list[Row], is_vector: bool) -> bool:
-    cells, rows = first.cells, [row.cells for row in below]
-    if _is_named(cells, rows) or (rows and counts(cells) and len(cells) == len(rows[0]) - 1):
+    if (names_dates and not has_fractions(cells)) or (is_short and counts(cells)):
         return True
-    if not rows:
-        return False
-    is_short = len(rows) > 1 and len(cells) == len(rows[0]) - 1 > 1
-    cells, rows = cells[:100], [row[:100] for row in rows]  # they tell as much as all the columns
-    numbers = [cell for row in rows for cell in row if is_number(cell)]
+    if cells[1:] and is_index_name(corner) and counts(cells[1:]):  # as pandas writes `,0,1,2`
+        return len({row[0] for row in below}) == len(below) or None
+    ids, *others = ([row[at] for at in columns if at < len(row)] for row in (cells, *below))
+    if corner == "0" and counts(ids):
+        return _is_default_header(len(ids), below, is_vector)
+    has_no_corner = (is_short and len(below) > 1) or (not corner and len(cells) > 2 and all(cells[1:]))
+    # The last row may be totals, which are large too.
+    is_unlike = could_be_ids(ids, others[: max(5, len(others) - 1)])
+    return None if words or names_dates or names_index or has_no_corner or is_unlike else False
+
+
+def _is_default_header(width: int, below: list[list[str]], is_vector: bool) -> bool | None:
+    """Whether a first row `0,1,2` is how pandas names columns by default."""
+    numbers = [cell for row in below for cell in row if is_number(cell)]
     integers = sum(map(bool, map(is_integer, numbers)))
-    if cells[0] == "0" and counts(cells):  # as pandas names columns by default
-        is_large = len(cells) >= 3 or (len(cells) == 2 and len(rows) >= 10)
-        if not integers and (is_large or any(cell.endswith(".0") for cell in numbers)):
-            return True  # whatever wrote these rows would have written 0.0 and 1.0 in a row of data
-        # Rows that mix integers with decimals were typed by hand. A vector's length is checked elsewhere.
-        is_doubtful = len(cells) >= 3 or not integers or (integers == len(numbers) and not is_vector)
-    else:
-        is_doubtful = (
-            _words_above_numbers(cells, rows[0]) > 0
-            or (not cells[0] and len(cells) > 2 and all(cells[1:]))
-            or is_short
-            or bool(cells[0] and is_index_name(cells[0]))
-            or (is_word(cells[0]) and bool(is_date(rows[0][0])))
-            or _could_be_ids(cells, rows, integer_share=(integers + 1) / (len(numbers) + 2))
-        )
-    if is_doubtful:
-        raise ambiguous(f"line {first.line}", cells, "a header", "header")
-    return False
-
-
-def _could_be_ids(cells: list[str], rows: list[list[str]], integer_share: float) -> bool:
-    """Whether the cells are distinct whole numbers, and unlike the rows below in form or in size."""
-    columns = [column for column, cell in enumerate(rows[0][: len(cells)]) if is_number(cell)]
-    ids = [value_of(cells[column]) for column in columns]
-    if len(set(ids)) < max(len(ids), 2) or not all(each >= 0 and each % 1 == 0 for each in ids):
-        return False
-    # By chance, a row of data would seldom be written without a single decimal point.
-    if (
-        min(ids) > 0
-        and all(is_integer(cells[column]) for column in columns)
-        and integer_share ** len(ids) < 0.01
-    ):
-        return True
-    values = (value_of(row[column]) for row in rows for column in columns if column < len(row))
-    largest = max([1, *map(abs, values)])
-    if len(ids) >= 3 and len(rows) >= 5 and ids == sorted(ids):
-        return max(ids) > 1.2 * largest or (counts(cells) and len(rows) >= 10)
-    return min(ids) > 0 and max(ids) > (3 if len(rows) >= 5 else 10) * largest
+    if not integers:  # whatever wrote these rows would have written 0.0 and 1.0 in a row of data
+        is_large = width >= 3 or (width == 2 and len(below) >= 10)
+        return is_large or any(cell.endswith(".0") for cell in numbers) or None
+    # Rows that mix integers with decimals were typed by hand. A vector's length is checked elsewhere.
+    return None if width >= 3 or (integers == len(numbers) and not is_vector) else False

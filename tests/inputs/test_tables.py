@@ -44,6 +44,7 @@ FORMS = {
     "decimal commas in quotes": '"0,5","-0,25",1\n1,0,"-1,5"\n"0,125","0,75",2\n',
     "round numbers": "Round,x,y,z\n" + with_first_column(1, 2, 3),
     "index saved twice": ",Unnamed: 0,x,y,z\n" + with_first_column("0,0", "1,1", "2,2"),
+    "an index of two levels": ",,x,y,z\n" + with_first_column("0,0", "0,1", "1,0"),
     "row names": with_first_column("red", "green", "blue"),
     "dates": "Tag;x;y;z\n" + with_first_column("1.2.24", "2.2.24", "3.2.24", text=GERMAN, separator=";"),
     "title": "Losses; first draft, 2024\nx,y,z\n" + TEXT,
@@ -128,12 +129,15 @@ def test_a_vector_of_integers_may_begin_with_zero(tmp_path):
         ("Losses\n5,2\n", "decimal commas.*if it is a title"),
         ("x,y\nkg,m\n5,2\n", "could be more of the header.*header=2"),
         ("x\n0,5\n1,25\n", "decimal commas"),
+        ('"x"\n0,5\n1,25\n', "decimal commas"),
+        ("The losses\n7 1 0\n3 2 2\n", "could be a header or a title"),
         ("0,5\n0,25\n", "one number with a decimal comma, or two integers"),
         ("x,y\n", "no numbers follow"),
         ("# nothing\n", "no numbers"),
         ("x,y\n1,2\n".encode("utf-16"), "not UTF-8"),
         ("0,1,2\n3,4,5\n", "could be a header or data"),
         ("0,1\n0.5,0.25\n", "could be a header or data"),
+        (",0,1\n1,0,0\n1,1,0\n", "could be a header or data"),
         ("0,1\n1,0\n", "could be a header or data"),
         ("0,0.5,0.75\n1,0.25,0.5\n", "could be an index or data"),
         ("0,0.5\n1,0.25\n2,0.5\n", "could be an index or data"),
@@ -164,6 +168,8 @@ DOUBTFUL = {
     "ids above decimals": ("12,47,318\n" + TEXT, "header", CLEAN, [[12, 47, 318], *CLEAN]),
     "ids above integers": ("3,6,11\n" + STARS, "header", RATINGS, [[3, 6, 11], *RATINGS]),
     "ids from 1": ("1,2,3\n" + STARS * 2, "header", RATINGS * 2, [[1, 2, 3], *RATINGS * 2]),
+    "ids above a few rows": ("1,2,3\n" + STARS, "header", RATINGS, [[1, 2, 3], *RATINGS]),
+    "0,1,2 beside text": ("0,1,2,note\n" + TEXT.replace("\n", ",ok\n"), "header", CLEAN, [[0, 1, 2], *CLEAN]),
     "ids below a title": ("Ratings,,\n12,47,318\n" + STARS, "header", RATINGS, [[12, 47, 318], *RATINGS]),
     "an arm": ("arm,1,0\nleg,0,1\near,1,1\n", "header", [[0, 1], [1, 1]], [[1, 0], [0, 1], [1, 1]]),
     "ids beside ratings": (with_first_column(*IDS, text=STARS), "index", RATINGS, BESIDE_IDS),
@@ -181,6 +187,14 @@ def test_a_close_call_is_asked_and_either_answer_is_followed(read, case):
         read(text)
     assert read(text, **{option: True}) == if_true
     assert read(text, **{option: False}) == if_false
+
+
+def test_ids_of_the_same_size_as_the_data_stand_out_by_their_order(read):
+    clicks = np.random.default_rng(0).integers(0, 100, (40, 8))
+    frame = pd.DataFrame(clicks, columns=[3, 7, 12, 31, 40, 58, 66, 90])
+    with pytest.raises(InputError, match="could be a header or data"):
+        read(frame.to_csv(index=False))
+    assert read(frame.to_csv(index=False, header=False)) == clicks.tolist()
 
 
 def test_columns_are_chosen_by_name_or_without_a_header_by_number(read):
