@@ -336,3 +336,13 @@ def test_no_bound_is_shown_for_a_rate_that_rises_however_slowly():
     rising, falling = (optax.linear_schedule(1e-5, end, horizon) for end in (1.001e-5, 5e-6))
     assert jb.Exp3(rising).init(ARMS, horizon).bound is None
     assert jb.Exp3(falling).init(ARMS, horizon).bound(np.array([horizon])) > np.log(2) / 5e-6
+
+
+def test_a_round_with_the_engines_keys_can_be_sent_to_a_worker():
+    experiment = Experiment(jb.Exp3(), ARMS, Corrupted(0, 0), 100, 16)
+    (match,) = experiment.group(experiment.grid.distinct_cells[:1], "cpu").matches.values()
+    received, key = pickle.loads(pickle.dumps(match)), match.key(0, 0, 0)
+    assert received.footprint == match.footprint
+    for half in "learner", "opponent":
+        here, there = (getattr(each, half) for each in (match, received))
+        np.testing.assert_equal(*(jax.device_get(x.methods["start"](x.initial, key)) for x in (here, there)))

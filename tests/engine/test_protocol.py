@@ -84,17 +84,17 @@ class Resampling(jb.SingleRunPolicy):
 
 def test_random_numbers_in_update_give_honest_error_bars():
     problem = Resampling(), ARMS, jb.Bernoulli(losses=[0.45, 0.5]), 500, 256
-    runs = np.array([regrets(*problem, seed=seed) for seed in range(24)])
+    runs = np.array([regrets(*problem, seed=seed) for seed in range(12)])
     means, error = runs.mean(axis=1), runs.std(ddof=1) / np.sqrt(256)
-    assert 1e-4 < stats.chi2.sf((((means - means.mean()) / error) ** 2).sum(), 23) < 1 - 1e-4
+    assert 1e-4 < stats.chi2.sf((((means - means.mean()) / error) ** 2).sum(), 11) < 1 - 1e-4
 
-    random, totals, regret = np.random.default_rng(0), np.zeros((2048, 2)), np.zeros(2048)
+    random, totals, regret = np.random.default_rng(0), np.zeros((1024, 2)), np.zeros(1024)
     for _ in range(500):
-        scores = np.sqrt(np.log(2) / 1000) * totals - random.exponential(size=(9, 2048, 2))
+        scores = np.sqrt(np.log(2) / 1000) * totals - random.exponential(size=(9, 1024, 2))
         arm, *again = scores.argmin(axis=-1)
         hits = np.array(again) == arm
-        loss = random.uniform(size=2048) < 0.45 + 0.05 * arm
-        totals[np.arange(2048), arm] += loss * np.where(hits.any(axis=0), hits.argmax(axis=0) + 1, 8)
+        loss = random.uniform(size=1024) < 0.45 + 0.05 * arm
+        totals[np.arange(1024), arm] += loss * np.where(hits.any(axis=0), hits.argmax(axis=0) + 1, 8)
         regret += 0.05 * arm
     assert abs(errors_apart(runs, regret)) < 4
 

@@ -55,12 +55,12 @@ def test_shares_are_fair_cover_every_run_once_and_ignore_the_hardware(sizes, sha
 def test_an_accelerators_tiles_follow_its_memory_and_reach_every_card():
     experiment = study(1000, 200_000, arms=1000)
     each = run_bytes(footprint_of(experiment.grid.distinct_cells[0], experiment.recording), "gpu")
-    small, large = (tasks(Job(experiment, cards(1, size), 1, None))[0].tiling.tile.width for size in (2, 16))
+    small, large = (tasks(Job(experiment, cards(1, size), 1, None))[0].tiling.width for size in (2, 16))
     assert 0.4e9 < small * each <= 1e9 < large * each <= 8e9
     assert len(tasks(Job(study(1000, 50_000), cards(8, 80), 1, None))) >= 7
     # A shard's tiles are not padded to the size of the whole job's.
     (task,) = tasks(Job(study(1000, 200_000), cards(1, 80), 10, None))
-    assert task.tiling.tile.width < 1.1 * 20_000
+    assert task.tiling.width < 1.1 * 20_000
 
 
 def test_a_folder_keeps_its_tiles_for_one_kind_of_card():
