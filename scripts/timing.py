@@ -1,4 +1,4 @@
-"""Wall time, and a count of JAX's compilations."""
+"""Wall time, and a count of compilations."""
 
 import time
 from collections.abc import Callable
@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import jax
 import jax.monitoring
+
+from jaxbandit.backends.native import COMPILED
 
 
 def seconds(function: Callable[..., Any], *arguments: Any) -> float:
@@ -15,7 +17,7 @@ def seconds(function: Callable[..., Any], *arguments: Any) -> float:
 
 
 class Compilations:
-    """Counts the programs that JAX compiles inside a `with` block."""
+    """Counts the programs that JAX or the native back end compiles inside a `with` block."""
 
     def __enter__(self) -> Self:
         self.count = 0
@@ -26,4 +28,4 @@ class Compilations:
         jax.monitoring.unregister_event_duration_listener(self._hear)
 
     def _hear(self, event: str, duration: float, **_: object) -> None:
-        self.count += event == "/jax/core/compile/backend_compile_duration"
+        self.count += event in ("/jax/core/compile/backend_compile_duration", COMPILED)

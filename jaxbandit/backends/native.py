@@ -5,10 +5,12 @@ An array that each run has its own of is laid out as (groups, *shape, lanes).
 
 import ctypes
 import math
+import time
 import weakref
 from collections.abc import Sequence
 from typing import Any
 
+import jax.monitoring
 import llvmlite.binding as llvm
 import numpy as np
 
@@ -21,6 +23,7 @@ from jaxbandit.backends.scalars import Builder
 
 __all__ = ["Machine", "Program", "Unsupported", "grouped", "host", "lanes_for", "listing", "runs_last"]
 
+COMPILED = "/jaxbandit/native_compile_duration"  # the event for listeners of `jax.monitoring`
 _PLAY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call through this releases the GIL
 
 
@@ -103,7 +106,7 @@ class Program:
     """Machine code for a graph, freed with this object. Raises `Unsupported` if there can be none."""
 
     def __init__(self, graph: Graph, lanes: int, machine: Machine | None = None) -> None:
-        machine = machine or host()
+        machine, began = machine or host(), time.perf_counter()
         assembly, self._places = _assemble(graph, lanes, machine)
         self.lanes, self.scratch_bytes = lanes, assembly.scratch
         self._shared, self._own, outputs = (
@@ -119,6 +122,7 @@ class Program:
         weakref.finalize(self, _free, engine, context).atexit = False  # a thread may still be playing at exit
         engine.finalize_object()
         self._play = _PLAY(engine.get_function_address("play"))
+        jax.monitoring.record_event_duration_secs(COMPILED, time.perf_counter() - began)
 
     def __call__(self, shared: Sequence[Any], own: Sequence[np.ndarray], groups: int) -> list[np.ndarray]:
         """The outputs. The arrays in `own` are overwritten and may be returned, so must not overlap."""
