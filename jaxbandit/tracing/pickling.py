@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from jax.core import ShapedArray
 from jax.extend import core
 from jax.extend.random import threefry_prng_impl
 
@@ -22,6 +23,8 @@ def pickled(jaxpr: core.ClosedJaxpr) -> bytes:
                 return core.new_jaxpr_eqn, parts  # without its traceback
             if isinstance(value, core.Literal):
                 return core.Literal, (np.array(value.val, value.aval.dtype), value.aval)  # type: ignore[attr-defined]
+            if isinstance(value, ShapedArray):  # a copy of its default layout would equal no other
+                return ShapedArray, (value.shape, value.dtype, value.weak_type)
             if isinstance(value, np.ndarray) and type(value) is not np.ndarray:
                 return np.asarray, (np.asarray(value),)  # JAX's own subclass does not survive pickling
             # JAX looks these up by identity, so a copy would not do.

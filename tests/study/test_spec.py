@@ -121,7 +121,7 @@ def test_a_study_and_users_code_beside_the_spec(write, tmp_path, monkeypatch):
     assert experiment.policies["LinearExp3"].estimator(3.0) == 1.5
     for right, wrong, message in [
         ("beside:Mine", "beside:Yours", "cannot import 'beside:Yours'"),
-        ("beside:Mine", "beside:arms", "not a subclass of Policy"),
+        ("beside:Mine", "beside:arms", "not a subclass of SingleRunPolicy"),
         ("beside:halved", "beside.py", "not an import path"),
         ("[sweep]", "[sweep]\nseed = 1", "move `seed` above"),
     ]:
