@@ -18,7 +18,7 @@ from jaxbandit.kit.schedule import Schedule
 from jaxbandit.kit.special import decay
 from jaxbandit.kit.sums import CompensatedSum
 from jaxbandit.kit.tuning import power_of_two_below
-from jaxbandit.kit.urn import Urn, draw
+from jaxbandit.kit.urn import Urn
 from jaxbandit.protocols import Part
 from jaxbandit.pytrees import pytree, static
 
@@ -56,7 +56,7 @@ class ArmDistribution:
         if self.exploration is None:
             return self.urn.draw(key)
         if len(self.theta) <= MAX_CHOICES:
-            return draw(key, self._mixed(self._weights))
+            return Urn.fill(self._mixed(self._weights)).draw(key)
         # Mixing the weights would cost O(k).
         first, second, third = jax.random.split(key, 3)
         explores = coin(first, self.exploration)

@@ -21,7 +21,7 @@ from jaxbandit.kit.moments import Dense, packed_products
 from jaxbandit.kit.schedule import Schedule
 from jaxbandit.kit.special import exponential_weights
 from jaxbandit.kit.sums import CompensatedSum
-from jaxbandit.kit.urn import Urn, draw
+from jaxbandit.kit.urn import Urn
 from jaxbandit.pytrees import pytree, single
 
 MAX_PRODUCTS = 2**28
@@ -54,7 +54,7 @@ class FiniteDistribution(LinearDistribution):
 
     def draw(self, key: Array) -> Array:
         if self.points.explorer is None:
-            return draw(key, self.probabilities)
+            return Urn.fill(self.probabilities).draw(key)
         first, second, third = jax.random.split(key, 3)
         explored = self.points.explorer.draw(second)[0].astype(jnp.int32)
         return jnp.where(coin(first, self.exploration), explored, self.urn.draw(third))

@@ -22,7 +22,7 @@ from jaxbandit.kit.moments import Dense
 from jaxbandit.kit.samplers import kernel_for, least_particles
 from jaxbandit.kit.special import exponential_weights
 from jaxbandit.kit.tuning import power_of_two_below
-from jaxbandit.kit.urn import draw
+from jaxbandit.kit.urn import Urn
 from jaxbandit.pytrees import pytree, static
 
 WARM_UP_MOVES = 24
@@ -62,7 +62,7 @@ class WeightedParticles(NamedTuple):
     weights: Array
 
     def draw(self, key: Array) -> Array:
-        return pick(self.points, draw(key, self.weights))
+        return pick(self.points, Urn.fill(self.weights).draw(key))
 
 
 @pytree

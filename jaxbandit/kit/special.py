@@ -35,7 +35,7 @@ def whole_bits(whole: Array) -> Array:
 
 def decay(x: Array) -> Array:
     """exp(-x) for x >= 0, and 0 past 88."""
-    power = x * -math.log2(math.e)
+    power = jnp.float32(x) * -math.log2(math.e)
     power = jnp.where(power < -127, -127, power)
     whole = lax.round(power, lax.RoundingMethod.TO_NEAREST_EVEN)
     scale = lax.bitcast_convert_type(whole_bits(whole + 127) << 23, jnp.float32)

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -27,10 +28,10 @@ class CompensatedSum(Part):
         return self.settled + self.pending
 
     def add(self, term: Array) -> "CompensatedSum":
-        return CompensatedSum(self.settled, self.pending + term)
+        return CompensatedSum(self.settled, self.pending + jnp.float32(term))
 
     def add_at(self, index: Array, term: Array) -> "CompensatedSum":
-        return CompensatedSum(self.settled, add_at(self.pending, index, term))
+        return CompensatedSum(self.settled, add_at(self.pending, index, jnp.float32(term)))
 
     def settle(self) -> "CompensatedSum":
         """Knuth's two-sum: what rounding drops from the new total stays pending."""

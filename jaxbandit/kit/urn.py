@@ -26,7 +26,7 @@ class Urn:
     @classmethod
     def fill(cls, weights: Array) -> Self:
         chex.assert_rank(weights, 1)
-        levels = [weights]
+        levels = [jnp.asarray(weights, jnp.float32)]
         while len(levels[-1]) > MAX_CHOICES:
             levels[-1] = jnp.pad(levels[-1], (0, -len(levels[-1]) % FAMILY))
             levels.append(levels[-1].reshape(-1, FAMILY).sum(axis=1))
@@ -48,9 +48,9 @@ class Urn:
         return index
 
     def multiply_at(self, index: Array, factor: Array) -> "Urn":
-        levels = [multiply_at(self.levels[0], index, factor)]
+        levels = [multiply_at(self.levels[0], index, jnp.float32(factor))]
         for level in self.levels[1:]:
-            index = lax.div(index, np.int32(FAMILY))
+            index = lax.div(jnp.int32(index), np.int32(FAMILY))
             # Summed afresh: subtracting the change would leave only rounding when a large weight collapses.
             levels.append(put(level, index, _children(levels[-1], index).sum()))
         return Urn(tuple(levels))
@@ -58,12 +58,13 @@ class Urn:
 
 def draw(key: Array, weights: Array) -> Array:
     """An index in proportion to the weights. Each chance is right to 0.1%, down to 1e-12."""
-    return Urn.fill(weights).draw(key)
+    # An urn divides by its total, which must lie well inside the range of float32.
+    return Urn.fill(weights / jnp.minimum(weights.max(), 1e30)).draw(key)
 
 
 def least_index(key: Array, scores: Array) -> Array:
     """`argmin`, with ties broken uniformly at random."""
-    return draw(key, (scores <= scores.min()).astype(jnp.float32))
+    return Urn.fill(scores <= scores.min()).draw(key)
 
 
 def _children(level: Array, parent: Array) -> Array:

@@ -104,7 +104,7 @@ class Exp3S(SingleRunPolicy):
             tuned = arms * math.log(max(arms * horizon, 2))
         gamma = self.exploration or min(1.0, math.sqrt(tuned / horizon))
         rate, share = gamma / arms, math.e * alpha
-        ones = kit.CompensatedSum.zeros(arms).add(kit.single(1))
+        ones = kit.CompensatedSum(kit.single(np.ones(arms)), kit.single(np.zeros(arms)))
         return Tuned(
             Sharing(ones, kit.single(gamma), kit.single(rate), kit.single(share / arms)),
             refresh_interval=weights_interval(arms, _growth(arms, gamma) + share),

@@ -134,6 +134,29 @@ def test_the_langevin_kernel_reaches_its_target():
     assert stats.kstest(second, stats.uniform(-1, 2).cdf).pvalue > 1e-4
 
 
+@pytest.mark.parametrize("scale", [1e-36, 1e38])
+def test_weights_of_any_size_are_drawn_in_proportion(scale):
+    drawn = under_jit(kit.draw, 4000, np.float32([scale, 3 * scale]))
+    assert drawn.mean() == pytest.approx(0.75, abs=4 * np.sqrt(3 / 16 / 4000))
+
+
+def test_the_parts_draw_the_same_when_jax_uses_64_bits():
+    def draws(key, finite, costs):
+        sums = kit.ArmSums.of(300, 1).add(costs).add_at(0, costs[9])
+        kept = kit.KeptWeights.changing_by(300, 1, 1).started(key).add(costs).add_at(0, costs[9])
+        distributions = [
+            sums.leader(0, *LOG_BARRIER),
+            kept.softmax(0).mix(costs[9]),
+            finite.add(costs[:3]).softmax(0, costs).mix(costs[9]),
+        ]
+        return jnp.stack([kit.draw(key, costs[:9]), *(P.draw(key) for P in distributions)])
+
+    shared = finite_weights(), np.linspace(0, 5, 300)
+    narrow = np.asarray(under_jit(draws, 200, *shared))
+    with jax.enable_x64():
+        assert np.mean(np.asarray(under_jit(draws, 200, *shared)) == narrow) > 0.99
+
+
 def finite_weights():
     return kit.FiniteWeights.of(jb.FiniteSet(POINTS), jb.optimal_design(POINTS), 0.1)
 
