@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 if TYPE_CHECKING:
     from jax import Array
 
-    from jaxbandit.actions.base import ActionSet, Indices
-    from jaxbandit.actions.frame import Frame
+    from jaxbandit.actions.base import ActionSet
+    from jaxbandit.geometry.chart import Frame
+    from jaxbandit.geometry.rows import Indices
     from jaxbandit.inputs.fields import Floats
     from jaxbandit.regret.comparators import Comparator
 

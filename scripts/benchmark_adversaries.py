@@ -13,8 +13,8 @@ from jax import Array
 
 import jaxbandit as jb
 from jaxbandit.actions import ActionSet
-from jaxbandit.study.experiment import Experiment
 from jaxbandit.protocols import SingleRunAdversary
+from jaxbandit.study.experiment import Experiment
 
 
 class Echo(jb.SingleRunAdversary):

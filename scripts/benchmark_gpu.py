@@ -17,13 +17,13 @@ from typing import Any, NamedTuple
 
 import baselines_jax
 import jax
+from jaxbandit.engine.programs import FIXED_ROUNDS
+from jaxbandit.policies.tuning import power_of_two_below
 from reference_values import REFERENCES, Reference
 from timing import seconds
 from workloads import HORIZON, WORKLOADS, Problem, Workload
 
 import jaxbandit as jb
-from jaxbandit.engine.programs import FIXED_ROUNDS
-from jaxbandit.policies.tuning import power_of_two_below
 
 DEADLINE_SECONDS = 460
 # Plain JAX holds all its runs' arrays at once, so it gets only as many runs as fit in this many numbers.

@@ -11,11 +11,11 @@ from typing import Any
 import jax
 import numpy as np
 from h100 import Launches, compile_for_h100, launches
+from jaxbandit.engine.programs import FIXED_ROUNDS
 from workloads import HORIZON, ON_ARMS, ON_BODIES, Problem, cube, exp3, linear_exp3
 
 import jaxbandit as jb
 from jaxbandit.engine.loop import Match
-from jaxbandit.engine.programs import FIXED_ROUNDS
 
 RUNS = 4096
 

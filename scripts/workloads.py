@@ -109,7 +109,9 @@ def rival_on_body(
     return Problem(policy, actions, jb.LossSequence(losses), horizon, baseline)
 
 
-def played_by(policy: Callable[[], Any], make: Callable[[int, int], Problem], horizon: int, seed: int) -> Problem:
+def played_by(
+    policy: Callable[[], Any], make: Callable[[int, int], Problem], horizon: int, seed: int
+) -> Problem:
     return make(horizon, seed)._replace(policy=policy())
 
 
@@ -152,8 +154,16 @@ WORKLOADS = [
     Workload("cube, d = 8, closed form", partial(cube, "auto", 8), 11),
     Workload("cube, d = 8, Langevin", partial(cube, "langevin", 8), 0.17),
     Workload("textbook Exp3, k = 10", partial(played_by, textbook.Exp3, partial(exp3, 10)), 8),
-    Workload("textbook linear Exp3, (20, 4)", partial(played_by, textbook.LinearExp3, partial(linear_exp3, 20, 4)), 12),
-    Workload("textbook linear Exp3, (100, 8)", partial(played_by, textbook.LinearExp3, partial(linear_exp3, 100, 8)), 4),
+    Workload(
+        "textbook linear Exp3, (20, 4)",
+        partial(played_by, textbook.LinearExp3, partial(linear_exp3, 20, 4)),
+        12,
+    ),
+    Workload(
+        "textbook linear Exp3, (100, 8)",
+        partial(played_by, textbook.LinearExp3, partial(linear_exp3, 100, 8)),
+        4,
+    ),
 ]
 
 # The rivals have one baseline, in `baselines_rivals`. Each takes a size, then the horizon and the seed.

@@ -5,7 +5,6 @@ from jaxbandit.actions.arms import Arms
 from jaxbandit.actions.base import ActionSet
 from jaxbandit.actions.body import Body
 from jaxbandit.actions.box import Box
-from jaxbandit.actions.chart import Chart, Cube, Facets, Membership, UnitBall
 from jaxbandit.actions.combinatorial import CubeVertices, Paths, Subsets
 from jaxbandit.actions.convex import ConvexBody, LpBall
 from jaxbandit.actions.ellipsoid import Ball, Ellipsoid
@@ -13,7 +12,9 @@ from jaxbandit.actions.finite import Finite, FiniteSet
 from jaxbandit.actions.hull import Hull
 from jaxbandit.actions.polytope import Polytope
 from jaxbandit.actions.simplex import Simplex
-from jaxbandit.actions.span import Span
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.shapes import Cube, Facets, Membership, UnitBall
+from jaxbandit.geometry.span import Span
 
 __all__ = [
     "ActionSet",

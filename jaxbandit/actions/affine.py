@@ -5,14 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxbandit.actions.base import Flags, check_dimension
 from jaxbandit.actions.body import Body
-from jaxbandit.actions.chart import Chart, Membership, UnitBall
 from jaxbandit.actions.ellipsoid import Ellipsoid
 from jaxbandit.actions.hull import Hull
-from jaxbandit.actions.span import RANK_TOLERANCE, Span, left_inverse, span_given_sizes
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.rows import Flags
+from jaxbandit.geometry.shapes import Membership, UnitBall
+from jaxbandit.geometry.span import RANK_TOLERANCE, Span, left_inverse, span_given_sizes
 from jaxbandit.inputs.fields import Floats, Matrix, Vector, component
+from jaxbandit.inputs.limits import check_dimension
 
 
 @component

@@ -5,9 +5,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from jaxbandit.actions.base import TOLERANCE, ActionSet, Flags, blocks
-from jaxbandit.actions.span import Span
+from jaxbandit.actions.base import ActionSet
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import TOLERANCE, Flags, blocks
+from jaxbandit.geometry.span import Span
 from jaxbandit.inputs.fields import Count, Floats, component
 from jaxbandit.inputs.limits import MAX_DIMENSION, MAX_POINTS
 

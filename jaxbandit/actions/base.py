@@ -1,53 +1,19 @@
 """What every action set answers, and the checks on losses that follow from it."""
 
 import functools
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jaxbandit.actions.span import Span
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import TOLERANCE, Flags, Indices, blocks
+from jaxbandit.geometry.span import Span
 from jaxbandit.inputs.fields import Floats
-from jaxbandit.inputs.limits import MAX_DIMENSION, MAX_POINTS
 
 T = TypeVar("T")
-Flags = NDArray[np.bool_]
-Indices = NDArray[np.intp]
-
-# Losses and points that have passed through float32 are off by about this much.
-TOLERANCE = 1e-6
-
-
-def blocks(count: int, width: int, entries: int = 2**18) -> Iterator[slice]:
-    """Slices of `count` rows, so that a block of rows of this width stays in cache."""
-    step = max(16, entries // max(width, 1))
-    return (slice(start, start + step) for start in range(0, count, step))
-
-
-def check_dimension(dimension: int) -> None:
-    if dimension > MAX_DIMENSION:
-        raise InputError(f"the actions have {dimension:,} coordinates, and the limit is {MAX_DIMENSION:,}")
-
-
-def check_listable(count: int, dimension: int, what: str) -> None:
-    """Refuse to list more than `MAX_POINTS` actions, or more than fit in 1 GiB."""
-    limit = min(MAX_POINTS, 2**27 // max(dimension, 1))
-    if count > limit:
-        size = f"{count:,}" if count < 10**15 else f"about 10^{round(math.log10(count))}"
-        raise InputError(f"listing {what} needs {size} points, and the limit is {limit:,}")
-
-
-def best_rows(points: Floats, losses: Floats) -> Indices:
-    """For each loss vector, the index of the point with the lowest loss."""
-    best = np.empty(len(losses), np.intp)
-    for block in blocks(len(losses), len(points)):
-        best[block] = (losses[block] @ points.T).argmin(axis=1)
-    return best
 
 
 def _taking_rows(method: Callable[[Any, Floats], T]) -> Callable[[Any, Floats], T]:

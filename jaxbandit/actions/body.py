@@ -3,9 +3,11 @@
 from abc import abstractmethod
 from functools import cached_property
 
-from jaxbandit.actions.base import ActionSet, Flags
-from jaxbandit.actions.chart import Chart, Facets
-from jaxbandit.actions.span import Span
+from jaxbandit.actions.base import ActionSet
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.rows import Flags
+from jaxbandit.geometry.shapes import Facets
+from jaxbandit.geometry.span import Span
 from jaxbandit.inputs.fields import Floats
 
 

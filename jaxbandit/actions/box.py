@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxbandit.actions.base import check_dimension
 from jaxbandit.actions.body import Body
-from jaxbandit.actions.chart import Chart, Cube
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.shapes import Cube
 from jaxbandit.inputs.fields import Floats, Vector, component
+from jaxbandit.inputs.limits import check_dimension
 
 
 @component

@@ -10,10 +10,10 @@ from jaxbandit.actions.base import ActionSet
 from jaxbandit.actions.body import Body
 from jaxbandit.actions.convex import LpBall
 from jaxbandit.actions.hull import Hull
-from jaxbandit.actions.polyhedra import most_vertices
-from jaxbandit.actions.shapes import Cube, Facets, UnitBall
 from jaxbandit.actions.simplex import Simplex
-from jaxbandit.actions.span import affine_hull
+from jaxbandit.geometry.polyhedra import most_vertices
+from jaxbandit.geometry.shapes import Cube, Facets, UnitBall
+from jaxbandit.geometry.span import affine_hull
 from jaxbandit.inputs.fields import Floats
 
 # Polytopes are triangulated if they have at most this many vertices and boundary simplices, at worst.

@@ -11,13 +11,12 @@ from typing import Annotated, Any
 import numpy as np
 import pydantic
 
-from jaxbandit.actions.base import check_dimension, check_listable
 from jaxbandit.actions.finite import Finite
-from jaxbandit.actions.shapes import Cube
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.shapes import Cube
 from jaxbandit.inputs.edges import Node, as_node, is_grouped, read_graph
 from jaxbandit.inputs.fields import Count, Floats, component
-from jaxbandit.inputs.limits import MAX_POINTS
+from jaxbandit.inputs.limits import MAX_POINTS, check_dimension, check_listable
 
 Exits = dict[Node, list[tuple[int, Node]]]  # for each node, the edges that leave it and where they lead
 

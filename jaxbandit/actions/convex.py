@@ -7,13 +7,14 @@ from typing import Annotated, Any
 import numpy as np
 import pydantic
 
-from jaxbandit.actions.base import check_dimension
 from jaxbandit.actions.body import Body
-from jaxbandit.actions.chart import Chart, Cube, Membership, UnitBall
-from jaxbandit.actions.span import left_inverse, span_of, squared_norms
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.shapes import Cube, Membership, UnitBall
+from jaxbandit.geometry.span import left_inverse, span_of, squared_norms
 from jaxbandit.inputs.code import Function
 from jaxbandit.inputs.fields import Count, Floats, Positive, component
+from jaxbandit.inputs.limits import check_dimension
 
 
 @component

@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxbandit.actions.base import check_dimension
 from jaxbandit.actions.body import Body
-from jaxbandit.actions.chart import Chart, UnitBall
-from jaxbandit.actions.span import span_of
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.shapes import UnitBall
+from jaxbandit.geometry.span import span_of
 from jaxbandit.inputs.fields import Floats, Matrix, Positive, Vector, component
+from jaxbandit.inputs.limits import check_dimension
 
 
 @component

@@ -4,9 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxbandit.actions.base import TOLERANCE, ActionSet, Flags, Indices, best_rows, check_dimension
-from jaxbandit.actions.span import Span, affine_hull, span_of, squared_norms
+from jaxbandit.actions.base import ActionSet
+from jaxbandit.geometry.rows import TOLERANCE, Flags, Indices, best_rows
+from jaxbandit.geometry.span import Span, affine_hull, span_of, squared_norms
 from jaxbandit.inputs.fields import Floats, Matrix, component
+from jaxbandit.inputs.limits import check_dimension
 
 
 class Finite(ActionSet):

@@ -1,42 +1,12 @@
 """Coordinates centred on an action set, in which float32 tells its actions apart wherever it lies."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from jaxbandit.actions.arms import Arms
 from jaxbandit.actions.base import ActionSet, once_per_set
-from jaxbandit.actions.span import Span, affine_hull, left_inverse
+from jaxbandit.geometry.chart import Frame
+from jaxbandit.geometry.span import Span, affine_hull
 from jaxbandit.inputs.fields import Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """The point x stands for the action `offset + matrix @ x`."""
-
-    offset: Floats  # (d,)
-    matrix: Floats  # (d, size)
-
-    @property
-    def centred(self) -> bool:
-        return not self.offset.any()
-
-    def to_actions(self, points: Floats) -> Floats:
-        """The (q, d) actions at the (q, size) points."""
-        return self.offset + points @ self.matrix.T
-
-    def from_actions(self, actions: Floats) -> Floats:
-        """The inverse of `to_actions`."""
-        return (actions - self.offset) @ self.inverse.T
-
-    @cached_property
-    def inverse(self) -> Floats:
-        return left_inverse(self.matrix) if self.matrix.any() else self.matrix.T
-
-    def loss_vectors(self, span: Span) -> Floats:
-        """(d, size + 1): takes a loss's slopes in this frame, and its value at the origin, to a loss vector."""
-        return span.dual.T @ np.linalg.pinv(span.dual @ np.column_stack([self.matrix, self.offset])).T
 
 
 def loss_span(actions: ActionSet) -> Span:

@@ -4,16 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxbandit.actions.base import TOLERANCE, Flags, Indices, check_dimension
 from jaxbandit.actions.body import Body
-from jaxbandit.actions.chart import Chart, Cube
 from jaxbandit.actions.finite import FiniteSet
-from jaxbandit.actions.polyhedra import distance_to_hull, extreme_points, most_vertices, polar_vertices
-from jaxbandit.actions.rounding import rounded
-from jaxbandit.actions.span import Span, affine_hull
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.polyhedra import distance_to_hull, extreme_points, most_vertices, polar_vertices
+from jaxbandit.geometry.rounding import rounded
+from jaxbandit.geometry.rows import TOLERANCE, Flags, Indices
+from jaxbandit.geometry.shapes import Cube
+from jaxbandit.geometry.span import Span, affine_hull
 from jaxbandit.inputs.fields import Floats, Matrix, component
-from jaxbandit.inputs.limits import MAX_POINTS
+from jaxbandit.inputs.limits import MAX_POINTS, check_dimension
 
 # Up to this dimension, facets are listed whatever their worst-case number.
 LOW_DIMENSION = 6

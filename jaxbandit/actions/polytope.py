@@ -4,17 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxbandit.actions.base import check_dimension
 from jaxbandit.actions.body import Body
-from jaxbandit.actions.chart import Chart, Facets
-from jaxbandit.actions.crosscheck import check_chart
-from jaxbandit.actions.interior import EmptyError, relative_interior
-from jaxbandit.actions.polyhedra import extreme_points
-from jaxbandit.actions.rounding import rounded
-from jaxbandit.actions.tableau import NOISE, balanced_units
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.crosscheck import check_chart
+from jaxbandit.geometry.interior import EmptyError, relative_interior
+from jaxbandit.geometry.polyhedra import extreme_points
+from jaxbandit.geometry.rounding import rounded
+from jaxbandit.geometry.shapes import Facets
+from jaxbandit.geometry.tableau import NOISE, balanced_units
 from jaxbandit.inputs.fields import Floats, Matrix, Vector, component
-from jaxbandit.inputs.limits import MAX_COMPARED_ROWS
+from jaxbandit.inputs.limits import MAX_COMPARED_ROWS, check_dimension
 
 # A larger number is never put down to the user's rounding, however large the others are.
 COMPUTED_ZERO = 1e-10

@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from jaxbandit.actions.arms import Arms
-from jaxbandit.actions.base import check_dimension
 from jaxbandit.actions.body import Body
-from jaxbandit.actions.chart import Chart, Cube, Facets
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.shapes import Cube, Facets
 from jaxbandit.inputs.fields import Count, Floats, component
+from jaxbandit.inputs.limits import check_dimension
 
 
 @component

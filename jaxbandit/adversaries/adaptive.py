@@ -9,9 +9,10 @@ import pydantic
 from jax import Array
 
 from jaxbandit.actions import ActionSet, Arms, Span
-from jaxbandit.actions.base import TOLERANCE, once_per_set
+from jaxbandit.actions.base import once_per_set
 from jaxbandit.design import default_design
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import TOLERANCE
 from jaxbandit.inputs.fields import Floats, NonNegative, Positive, Vector, component
 from jaxbandit.kit.given import check_coins, fixed_losses
 from jaxbandit.kit.losses import Coins

@@ -10,8 +10,9 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.actions import Arms
-from jaxbandit.actions.base import ActionSet, Indices, blocks
+from jaxbandit.actions.base import ActionSet
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import Indices, blocks
 from jaxbandit.inputs.code import Function
 from jaxbandit.inputs.fields import Floats, component
 from jaxbandit.kit.arrays import product

@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.actions import ActionSet, Arms
-from jaxbandit.actions.base import TOLERANCE
 from jaxbandit.actions.frame import loss_span
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import TOLERANCE
 from jaxbandit.inputs.fields import Floats, NonNegative, Vector, component
 from jaxbandit.kit.given import fixed_losses, losses_or_rewards
 from jaxbandit.kit.losses import Axes, Coins, Means, Noise

@@ -4,8 +4,9 @@ from dataclasses import KW_ONLY
 
 import numpy as np
 
-from jaxbandit.actions.base import ActionSet, Indices
+from jaxbandit.actions.base import ActionSet
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import Indices
 from jaxbandit.inputs.fields import Count, Floats, Matrix, Vector, component
 from jaxbandit.kit.given import check_coins, in_model, losses_or_rewards
 from jaxbandit.kit.scripts import NEVER, PhasedScript, ScriptedAdversary

@@ -93,8 +93,8 @@ class _Inliner(Growing):
         if name in _MOVES and is_key(equation.outvars[0].aval):
             types = [(shape, WORD) for shape, _ in types]
             params = params | {"fill_value": 0} if name == "gather" else params
-            words = range(len(word_types(equation.outvars[0].aval)))
-            moved = [self.apply(primitive, [x[i % len(x)] for x in args], types, **params) for i in words]
+            places = range(len(word_types(equation.outvars[0].aval)))
+            moved = [self.apply(primitive, [x[i % len(x)] for x in args], types, **params) for i in places]
             return list(zip(*moved, strict=True))
         nodes = [self.whole(arg, variable.aval) for arg, variable in zip(args, equation.invars, strict=True)]
         if not equation.effects:

@@ -6,10 +6,10 @@ In a chart's coordinates the leverage is |centre + matrix @ x|^2, a convex funct
 import numpy as np
 
 from jaxbandit.actions import Body, Cube, Facets, Membership, Span, UnitBall
-from jaxbandit.actions.polyhedra import extreme_points, polar_vertices
-from jaxbandit.actions.span import squared_norms
 from jaxbandit.design.frank_wolfe import leverages
 from jaxbandit.design.relaxation import relaxation_bound
+from jaxbandit.geometry.polyhedra import extreme_points, polar_vertices
+from jaxbandit.geometry.span import squared_norms
 from jaxbandit.inputs.fields import Floats
 
 # Up to this dimension, checking every vertex of a cube takes a fraction of a second.

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxbandit.actions import ActionSet, Arms, Body, Cube, Finite, FiniteSet, Membership, UnitBall
-from jaxbandit.actions.span import span_of
 from jaxbandit.design.blas import one_thread
 from jaxbandit.design.bodies import ball_design, body_design, certified, cube_design
 from jaxbandit.design.finite import balanced_design, design_on, sparse_design
 from jaxbandit.design.measure import CubeDesign, Design, equal_weights
 from jaxbandit.errors import InputError, SimulationError
+from jaxbandit.geometry.span import span_of
 from jaxbandit.inputs.arrays import as_array, claimed_shape
 
 if TYPE_CHECKING:

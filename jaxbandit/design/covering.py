@@ -6,11 +6,11 @@ import numbers
 import numpy as np
 
 from jaxbandit.actions import ActionSet, Body, Cube, UnitBall
-from jaxbandit.actions.base import blocks, check_listable
-from jaxbandit.actions.shapes import Shape
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import blocks
+from jaxbandit.geometry.shapes import Shape
 from jaxbandit.inputs.fields import Floats
-from jaxbandit.inputs.limits import MAX_POINTS
+from jaxbandit.inputs.limits import MAX_POINTS, check_listable
 
 # A grid is laid over the body's bounding box, and most of it may miss the body.
 MAX_GRID = 16 * MAX_POINTS

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxbandit.actions import Span
-from jaxbandit.actions.base import Indices
 from jaxbandit.design.frank_wolfe import frank_wolfe, leverages
 from jaxbandit.design.measure import Design, whitening
 from jaxbandit.design.newton import whitener
 from jaxbandit.design.specks import merged, tidied
 from jaxbandit.design.ties import distinct, has_one_optimum, is_symmetric, spread, symmetrised, unlike
+from jaxbandit.geometry.rows import Indices
 from jaxbandit.inputs.fields import Floats
 
 # However loose the tolerance, a point with this much less leverage than the support is not tied with it.

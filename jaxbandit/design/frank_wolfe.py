@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbandit.actions import Span
-from jaxbandit.actions.base import Indices, blocks
-from jaxbandit.actions.span import squared_norms
 from jaxbandit.design.newton import SPARE_POINTS, caratheodory, interior_point, reweigh, whitener
 from jaxbandit.errors import SimulationError
+from jaxbandit.geometry.rows import Indices, blocks
+from jaxbandit.geometry.span import squared_norms
 from jaxbandit.inputs.fields import Floats
 
 CACHED_ENTRIES = 2**15

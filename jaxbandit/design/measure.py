@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from jaxbandit.actions import Chart, Cube, Span
-from jaxbandit.actions.base import Indices
+from jaxbandit.geometry.rows import Indices
 from jaxbandit.inputs.fields import Floats
 
 # Up to this dimension, a cube has few enough vertices to list them in a design, or to solve for one.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from jaxbandit.actions.span import squared_norms
+from jaxbandit.geometry.span import squared_norms
 from jaxbandit.inputs.fields import Floats
 
 # This many more points in a Newton system cost too little to be worth avoiding.

@@ -4,11 +4,11 @@ import numpy as np
 
 from jaxbandit.actions import ActionSet, Body, Cube
 from jaxbandit.actions.base import once_per_set
-from jaxbandit.actions.span import squared_norms
 from jaxbandit.design.bodies import cube_design
 from jaxbandit.design.choose import given_design, optimal_design, uniform_design
 from jaxbandit.design.finite import WIDEST_TIE, design_on
 from jaxbandit.design.measure import CubeDesign, Design
+from jaxbandit.geometry.span import squared_norms
 from jaxbandit.inputs.fields import Floats
 
 _optimal_design = once_per_set(optimal_design)

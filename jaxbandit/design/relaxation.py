@@ -9,7 +9,7 @@ however far the iteration got.
 import numpy as np
 
 from jaxbandit.actions import Facets
-from jaxbandit.actions.span import squared_norms
+from jaxbandit.geometry.span import squared_norms
 from jaxbandit.inputs.fields import Floats
 
 MAX_STEPS = 3000

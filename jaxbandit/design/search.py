@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from jaxbandit.actions import Chart, Facets
-from jaxbandit.actions.span import span_of, squared_norms
 from jaxbandit.design.frank_wolfe import frank_wolfe
 from jaxbandit.design.newton import whitener
 from jaxbandit.design.specks import without_specks
+from jaxbandit.geometry.span import span_of, squared_norms
 from jaxbandit.inputs.fields import Floats
 
 MAX_ROUNDS = 12

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxbandit.actions.base import best_rows
-from jaxbandit.actions.span import squared_norms
 from jaxbandit.design.frank_wolfe import leverages
 from jaxbandit.design.newton import newton_solver, whitener
+from jaxbandit.geometry.rows import best_rows
+from jaxbandit.geometry.span import squared_norms
 from jaxbandit.inputs.fields import Floats
 
 # Whitened points whose dot product exceeds this are near-copies.

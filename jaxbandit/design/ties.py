@@ -9,10 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import lapack
 
-from jaxbandit.actions.base import Indices, blocks
 from jaxbandit.design.frank_wolfe import leverages
 from jaxbandit.design.newton import interior_point, newton_cost, squared_products, whitener
 from jaxbandit.design.specks import NEAR_COPY, meets, tidied, without_specks
+from jaxbandit.geometry.rows import Indices, blocks
 from jaxbandit.inputs.fields import Floats
 
 # In multiplications: the most that one Newton step may cost, and all the multiplicative steps together.

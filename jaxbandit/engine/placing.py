@@ -8,8 +8,9 @@ from jax import Array
 
 from jaxbandit.actions import ActionSet, Arms, Body
 from jaxbandit.actions.base import once_per_set
-from jaxbandit.actions.frame import Frame, centred_frame, loss_frame
+from jaxbandit.actions.frame import centred_frame, loss_frame
 from jaxbandit.engine.faults import vector_template
+from jaxbandit.geometry.chart import Frame
 from jaxbandit.kit.arrays import pick, product
 from jaxbandit.kit.samplers import MembershipTest, membership_for
 from jaxbandit.pytrees import pytree, single, static

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandit.actions.base import Indices
+from jaxbandit.geometry.rows import Indices
 
 MARKS = 320
 MAX_PATHS = 64

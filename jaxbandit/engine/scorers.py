@@ -24,7 +24,7 @@ from jaxbandit.actions import (
     UnitBall,
 )
 from jaxbandit.actions.frame import centred_frame
-from jaxbandit.actions.shapes import FEW_VERTICES
+from jaxbandit.geometry.shapes import FEW_VERTICES
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.kit.arrays import product
 from jaxbandit.kit.sums import CompensatedSum

@@ -1,5 +1,7 @@
 """The limits on size that several parts share. docs/limits.md lists every limit."""
 
+import math
+
 from jaxbandit.errors import InputError
 
 # In any one array on the host: 4 GiB of float64.
@@ -24,3 +26,16 @@ def check_numbers(count: int, what: str, advice: str = "") -> None:
             f"{what} needs {count:,} numbers ({8 * count / 1e9:,.1f} GB), and the limit is {MAX_NUMBERS:,}"
             + (advice and f": {advice}")
         )
+
+
+def check_dimension(dimension: int) -> None:
+    if dimension > MAX_DIMENSION:
+        raise InputError(f"the actions have {dimension:,} coordinates, and the limit is {MAX_DIMENSION:,}")
+
+
+def check_listable(count: int, dimension: int, what: str) -> None:
+    """Refuse to list more than `MAX_POINTS` actions, or more than fit in 1 GiB."""
+    limit = min(MAX_POINTS, 2**27 // max(dimension, 1))
+    if count > limit:
+        size = f"{count:,}" if count < 10**15 else f"about 10^{round(math.log10(count))}"
+        raise InputError(f"listing {what} needs {size} points, and the limit is {limit:,}")

@@ -5,8 +5,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxbandit.actions.frame import Frame
 from jaxbandit.engine.methods import digests_in
+from jaxbandit.geometry.chart import Frame
 from jaxbandit.jobs.provenance import describe
 from jaxbandit.store.behaviour import Behaviour, Sketch
 from jaxbandit.store.manifest import fingerprint

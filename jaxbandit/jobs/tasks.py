@@ -11,7 +11,6 @@ import jax
 import numpy as np
 
 from jaxbandit.actions import ActionSet, Arms
-from jaxbandit.actions.base import Indices
 from jaxbandit.actions.frame import loss_span
 from jaxbandit.backends.batches import Backend
 from jaxbandit.backends.stack import Stack, shape_of, varying_leaves
@@ -19,6 +18,7 @@ from jaxbandit.engine.loop import Outcome
 from jaxbandit.engine.match import Match, streams
 from jaxbandit.engine.records import as_marks, curves
 from jaxbandit.engine.tiles import explain, play_tile
+from jaxbandit.geometry.rows import Indices
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.jobs.cells import Cell
 from jaxbandit.jobs.options import Recording

@@ -16,7 +16,7 @@ def product(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
 
 
-def pick(array: Array, index: Array, axis: int = 0) -> Array:
+def pick(array: Array, index: Array | int, axis: int = 0) -> Array:
     """`array[index]` along an axis, for an index that is not negative."""
     return lax.dynamic_index_in_dim(array, index, axis, keepdims=False, allow_negative_indices=False)
 

@@ -1,4 +1,4 @@
-"""Logarithmic barriers R on the standard shapes, each with its leader: the x that minimises <theta, x> + R(x)."""
+"""Logarithmic barriers R on the standard shapes, each with its leader: the minimiser of <theta, x> + R(x)."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace

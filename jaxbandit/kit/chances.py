@@ -19,7 +19,7 @@ MAX_CHOICES = 64
 
 
 def coin(key: Array, chance: Array, complement: Array | None = None) -> Array:
-    """True with this chance. Give its `complement` too if that may be below 1e-4: float32 rounds 1 - chance."""
+    """True with this chance. Give its `complement` if that may be below 1e-4: float32 rounds 1 - chance."""
     words = jax.random.bits(key, (2, *jnp.shape(chance)), jnp.uint32)
     return toss(words, chance, 1 - chance if complement is None else complement)
 

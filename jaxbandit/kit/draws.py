@@ -10,10 +10,11 @@ from jax import Array, lax
 from numpy.typing import ArrayLike
 
 from jaxbandit.actions import Body, Chart, Cube, Facets, UnitBall
-from jaxbandit.actions.base import blocks, once_per_set
+from jaxbandit.actions.base import once_per_set
 from jaxbandit.backends.batches import Stages, run_once
 from jaxbandit.backends.keys import round_key
 from jaxbandit.errors import InputError, SimulationError
+from jaxbandit.geometry.rows import blocks
 from jaxbandit.inputs.fields import Count, Floats, Seed, Vector, component
 from jaxbandit.inputs.limits import check_numbers
 from jaxbandit.kit.closed_form import Tilted

@@ -112,7 +112,7 @@ def _tables(actions: ActionSet, design: Design, played: ActionSet) -> tuple[Whit
     products = packed_products(centred + design.whitened.dual @ frame.offset)
     assert design.indices is not None
     chances = np.bincount(design.indices, design.weights, count)
-    explorer = explorer_for(design, design.indices[:, None]) if count > MAX_MIXED else None
+    explorer = explorer_for(design, design.indices[:, None].astype(float)) if count > MAX_MIXED else None
     return Whitening.of(actions, design, frame), Points(
         *map(single, (centred.T, products, chances)), explorer
     )  # type: ignore[call-arg]

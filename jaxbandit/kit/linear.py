@@ -15,8 +15,9 @@ import numpy as np
 from jax import Array
 
 from jaxbandit.actions import ActionSet
-from jaxbandit.actions.frame import Frame, loss_frame
+from jaxbandit.actions.frame import loss_frame
 from jaxbandit.design import Design
+from jaxbandit.geometry.chart import Frame
 from jaxbandit.kit.arrays import product
 from jaxbandit.kit.losses import Means
 from jaxbandit.kit.moments import Moment, Solution
@@ -75,7 +76,7 @@ class Whitening:
 
 @pytree
 class LinearDistribution(ABC):
-    """P = (1 - gamma) W + gamma pi, where W has density proportional to exp(-<theta, z>) and pi is the design."""
+    """P = (1 - gamma) W + gamma pi, where W is proportional to exp(-<theta, z>) and pi is the design."""
 
     whitening: Whitening
     theta: Array

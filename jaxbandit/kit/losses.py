@@ -97,7 +97,7 @@ class Axes:
         """A uniform axis, with a sign whose mean is that axis's leaning, added to a mean vector `centre`."""
         first, second = jax.random.split(key)
         axis = uniform_index(first, len(self.origins))
-        leaning = np.float32(0) if leanings is None else pick(leanings, axis)
+        leaning = jnp.float32(0) if leanings is None else pick(leanings, axis)
         is_up = coin(second, (1 + leaning) / 2, (1 - leaning) / 2)
         return AxisNoise(self, axis, jnp.where(is_up, np.float32(1), np.float32(-1)), centre)
 

@@ -21,10 +21,11 @@ from jaxbandit.tracing.functions import Traced, as_state
 Sampler = Literal["auto", "langevin"]
 # A bounce keeps its facet's number in the lowest bits of its time.
 MAX_FACETS = 2**12
+_CLOSED_FORMS: dict[type, Callable[[Array], Any]] = {Cube: TiltedCube, UnitBall: TiltedBall}
 
 
 def closed_form_for(chart: Chart, sampler: Sampler) -> Callable[[Array], Tilted] | None:
-    return {Cube: TiltedCube, UnitBall: TiltedBall}.get(type(chart.shape)) if sampler == "auto" else None
+    return _CLOSED_FORMS.get(type(chart.shape)) if sampler == "auto" else None
 
 
 def kernel_for(chart: Chart) -> Kernel:

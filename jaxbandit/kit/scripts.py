@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.actions.base import ActionSet, Indices, blocks
+from jaxbandit.actions.base import ActionSet
 from jaxbandit.actions.frame import loss_frame
+from jaxbandit.geometry.rows import Indices, blocks
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.kit.arrays import pick
 from jaxbandit.kit.losses import Coins, Means

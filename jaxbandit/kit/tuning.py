@@ -11,8 +11,8 @@ import pydantic
 from jax.extend.core import jaxpr_as_fun
 
 from jaxbandit.actions import ActionSet, Arms
-from jaxbandit.actions.base import Indices
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import Indices
 from jaxbandit.inputs.fields import Floats, Positive, Probability, component
 from jaxbandit.inputs.messages import unknown
 from jaxbandit.protocols import SingleRunPolicy

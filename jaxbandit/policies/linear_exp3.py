@@ -9,10 +9,11 @@ import numpy as np
 from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Body, FiniteSet
 from jaxbandit.actions.base import once_per_set
-from jaxbandit.actions.frame import Frame, centred_frame
+from jaxbandit.actions.frame import centred_frame
 from jaxbandit.design import Design
 from jaxbandit.design.covering import cover
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.chart import Frame
 from jaxbandit.inputs.fields import Floats, Matrix, Positive, component, words
 from jaxbandit.policies.linear import LinearPolicy, State
 from jaxbandit.protocols import Tuned

@@ -10,7 +10,7 @@ from scipy.special import zeta
 
 from jaxbandit import kit
 from jaxbandit.actions import ActionSet
-from jaxbandit.actions.base import Indices
+from jaxbandit.geometry.rows import Indices
 from jaxbandit.inputs.fields import Floats, component
 from jaxbandit.kit.tuning import Rate, count_arms
 from jaxbandit.protocols import SingleRunPolicy, Tuned

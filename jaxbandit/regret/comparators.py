@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxbandit.actions.base import ActionSet, Indices, blocks
+from jaxbandit.actions.base import ActionSet
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import Indices, blocks
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.regret.switching import least_switching_loss
 

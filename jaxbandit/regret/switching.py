@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxbandit.actions import ActionSet, Arms, Body, Cube, Facets, Finite, Hull
-from jaxbandit.actions.base import Indices, blocks
-from jaxbandit.actions.shapes import FEW_VERTICES
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.rows import Indices, blocks
+from jaxbandit.geometry.shapes import FEW_VERTICES
 from jaxbandit.inputs.fields import Floats
 
 Totals = Callable[[Indices], Floats]

@@ -8,7 +8,7 @@ from scipy.linalg import null_space
 
 import jaxbandit as jb
 from jaxbandit.actions import polytope as polytope_module
-from jaxbandit.actions.interior import Interior, relative_interior
+from jaxbandit.geometry.interior import Interior, relative_interior
 from tests.actions.degenerate import compare_with_linprog, draw, incidence
 from tests.actions.test_polytope import CUBE, assert_same_rows
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.optimize import linprog
 
 import jaxbandit as jb
-from jaxbandit.actions.pivoting import pivoted
-from jaxbandit.actions.polyhedra import minimise_over
+from jaxbandit.geometry.pivoting import pivoted
+from jaxbandit.geometry.polyhedra import minimise_over
 
 RANDOM = np.random.default_rng(0)
 SUMS = np.vstack([np.kron(np.eye(4), np.ones(4)), np.kron(np.ones(4), np.eye(4))])

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from jaxbandit.actions.chart import Chart, Cube, Facets
-from jaxbandit.actions.span import squared_norms
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.shapes import Cube, Facets
+from jaxbandit.geometry.span import squared_norms
 from jaxbandit.inputs.fields import Floats
 
 

@@ -6,7 +6,7 @@ number that is merely small, whatever the other rows and coordinates hold.
 
 import numpy as np
 
-from jaxbandit.actions.base import Flags, Indices
+from jaxbandit.geometry.rows import Flags, Indices
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.inputs.limits import MAX_ENTRY
 

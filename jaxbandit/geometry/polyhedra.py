@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandit.actions.base import Flags, Indices, blocks
-from jaxbandit.actions.pivoting import pivoted
-from jaxbandit.actions.span import squared_norms
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.pivoting import pivoted
+from jaxbandit.geometry.rows import Flags, Indices, blocks
+from jaxbandit.geometry.span import squared_norms
 from jaxbandit.inputs.fields import Floats
 from jaxbandit.inputs.limits import MAX_COMPARED_ROWS
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbandit.actions.base import Flags, Indices
-from jaxbandit.actions.polyhedra import linear_program, solved
-from jaxbandit.actions.rounding import newton_step
-from jaxbandit.actions.span import RANK_TOLERANCE, span_of
-from jaxbandit.actions.tableau import DUST, Tableau
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.polyhedra import linear_program, solved
+from jaxbandit.geometry.rounding import newton_step
+from jaxbandit.geometry.rows import Flags, Indices
+from jaxbandit.geometry.span import RANK_TOLERANCE, span_of
+from jaxbandit.geometry.tableau import DUST, Tableau
 from jaxbandit.inputs.fields import Floats
 
 # The solver sees no constraint further away than this, in units of the distances that it is resolving.

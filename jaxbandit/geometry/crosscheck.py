@@ -4,11 +4,12 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from jaxbandit.actions.base import TOLERANCE, Flags
-from jaxbandit.actions.chart import Chart, Facets
-from jaxbandit.actions.polyhedra import linear_program, minimise_over
-from jaxbandit.actions.tableau import DOUBTFUL, DUST, unit_rows
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.polyhedra import linear_program, minimise_over
+from jaxbandit.geometry.rows import TOLERANCE, Flags
+from jaxbandit.geometry.shapes import Facets
+from jaxbandit.geometry.tableau import DOUBTFUL, DUST, unit_rows
 from jaxbandit.inputs.fields import Floats
 
 # The solver's tolerance is absolute. It sees the polytope at this size.

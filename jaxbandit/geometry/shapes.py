@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandit.actions.base import TOLERANCE, Flags, best_rows, blocks, check_listable
-from jaxbandit.actions.polyhedra import minimise_over, most_vertices, polar_vertices
-from jaxbandit.actions.span import squared_norms
 from jaxbandit.errors import InputError
+from jaxbandit.geometry.polyhedra import minimise_over, most_vertices, polar_vertices
+from jaxbandit.geometry.rows import TOLERANCE, Flags, best_rows, blocks
+from jaxbandit.geometry.span import squared_norms
 from jaxbandit.inputs.fields import Floats
-from jaxbandit.inputs.limits import MAX_POINTS
+from jaxbandit.inputs.limits import MAX_POINTS, check_listable
 
 # Up to this many vertices, listing them once is quicker than a few hundred linear programs.
 FEW_VERTICES = 50_000

@@ -5,13 +5,38 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxbandit.actions.base import TOLERANCE, Flags
-from jaxbandit.actions.frame import Frame
-from jaxbandit.actions.shapes import Cube, Facets, Membership, Shape, UnitBall
-from jaxbandit.actions.span import RANK_TOLERANCE, Span
+from jaxbandit.geometry.rows import TOLERANCE, Flags
+from jaxbandit.geometry.shapes import Shape
+from jaxbandit.geometry.span import RANK_TOLERANCE, Span, left_inverse
 from jaxbandit.inputs.fields import Floats
 
-__all__ = ["Chart", "Cube", "Facets", "Membership", "Shape", "UnitBall"]
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The point x stands for the action `offset + matrix @ x`."""
+
+    offset: Floats  # (d,)
+    matrix: Floats  # (d, size)
+
+    @property
+    def centred(self) -> bool:
+        return not self.offset.any()
+
+    def to_actions(self, points: Floats) -> Floats:
+        """The (q, d) actions at the (q, size) points."""
+        return self.offset + points @ self.matrix.T
+
+    def from_actions(self, actions: Floats) -> Floats:
+        """The inverse of `to_actions`."""
+        return (actions - self.offset) @ self.inverse.T
+
+    @cached_property
+    def inverse(self) -> Floats:
+        return left_inverse(self.matrix) if self.matrix.any() else self.matrix.T
+
+    def loss_vectors(self, span: Span) -> Floats:
+        """(d, size + 1): from a loss's slopes in this frame, and its value at the origin, to its vector."""
+        return span.dual.T @ np.linalg.pinv(span.dual @ np.column_stack([self.matrix, self.offset])).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ and those that fail are left to the library.
 
 import numpy as np
 
-from jaxbandit.actions.base import Flags, Indices
+from jaxbandit.geometry.rows import Flags, Indices
 from jaxbandit.inputs.fields import Floats
 
 ROUNDING = 1e-10

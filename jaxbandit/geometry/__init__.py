@@ -1,0 +1,1 @@
+"""Spans, charts and linear programs, which know nothing of bandits."""
