@@ -107,15 +107,16 @@ class Native(Batch):
         step = flat.stages.step and graph.trace(flat.step, flat.shared + rounds, state)
         finish = flat.stages.finish and graph.trace(flat.finish, flat.shared, state)
         self.flat, self.lanes = flat, min(most_lanes, native.lanes_for(step or start))
-        self._step, self._start, self._finish = (
-            each and native.Program(each, self.lanes) for each in (step, start, finish)
-        )
+        self._start = native.Program(start, self.lanes)
+        self._step = native.Program(step, self.lanes) if step else None
+        self._finish = native.Program(finish, self.lanes) if finish else None
 
     def start(self, stack: Stack, runs: np.ndarray, device: Any) -> Any:
         groups = -(-len(runs) // self.lanes)
         return [self._start(shared, [native.grouped(runs, self.lanes)], groups) for shared in stack.leaves]
 
     def step(self, stack: Stack, state: Any, first: int, stop: int) -> Any:
+        assert self._step
         return [
             self._step([*shared, first, stop], own, len(own[0]))
             for shared, own in zip(stack.leaves, state, strict=True)

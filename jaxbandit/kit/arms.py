@@ -101,6 +101,7 @@ class ArmDistribution:
                 (means.slopes + means.level - self.baseline) * chances / (chances + self.implicit_exploration)
             )
         played = self.urn.weight(arm) * pick(lean, arm) * self.estimate(arm, loss)
+        assert self.rate is not None
         variate = self.rate * ((weights * lean * expected).sum() - played) / total
         if self.exploration is None:
             return average, variate

@@ -1,7 +1,7 @@
 """Which sampler serves which shape."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
