@@ -94,9 +94,13 @@ REFERENCES = [
 
 
 if __name__ == "__main__":
-    print("| experiment | reference | jaxbandit | runs |\n" + "| --- " * 4 + "|")
+    print(
+        "| experiment | reference | native | runs | vmap, with a quarter of the runs |\n" + "| --- " * 5 + "|"
+    )
     for reference in REFERENCES:
-        runs = 4 * reference.runs
-        row = reference.simulate(runs).summary().iloc[0]
-        cells = f"{reference.mean} ± {reference.error} | {row['mean']:.1f} ± {row['se']:.1f} | {runs:,}"
-        print(f"| {reference.name} | {cells} |", flush=True)
+        native, mapped = (
+            "{mean:.2f} ± {se:.2f}".format(**reference.simulate(runs, backend=backend).summary().iloc[0])
+            for runs, backend in ((4 * reference.runs, "auto"), (reference.runs, "vmap"))
+        )
+        known = f"{reference.mean} ± {reference.error}" if reference.error else f"{reference.mean}, exact"
+        print(f"| {reference.name} | {known} | {native} | {4 * reference.runs:,} | {mapped} |", flush=True)

@@ -1,10 +1,15 @@
 from .arms import ArmDistribution as ArmDistribution
 from .arms import ArmSums as ArmSums
 from .arms import KeptWeights as KeptWeights
+from .arms import weights_interval as weights_interval
 from .arrays import add_at as add_at
 from .arrays import pick as pick
 from .arrays import product as product
 from .arrays import single as single
+from .barriers import BallBarrier as BallBarrier
+from .barriers import Barrier as Barrier
+from .barriers import CubeBarrier as CubeBarrier
+from .barriers import FacetBarrier as FacetBarrier
 from .beta import beta_log_odds as beta_log_odds
 from .body_weights import BodyWeights as BodyWeights
 from .chances import coin as coin
@@ -19,6 +24,9 @@ from .losses import Noise as Noise
 from .samplers import kernel_for as kernel_for
 from .schedule import Schedule as Schedule
 from .sums import CompensatedSum as CompensatedSum
+from .tuning import count_arms as count_arms
+from .tuning import weights_bound as weights_bound
+from .uniform import uniform_on as uniform_on
 from .urn import Urn as Urn
 from .urn import draw as draw
 from .urn import least_index as least_index

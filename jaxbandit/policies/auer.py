@@ -14,8 +14,6 @@ from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Natural, Positive, component
-from jaxbandit.kit.arms import weights_interval
-from jaxbandit.kit.tuning import count_arms, weights_bound
 from jaxbandit.protocols import Choice, SingleRunPolicy, Tuned
 
 # Positive, since gamma is also the learning rate, and alpha is all that keeps a weight from underflowing.
@@ -41,13 +39,13 @@ class AuerExp3(SingleRunPolicy):
     exploration: Share | None = None
 
     def init(self, actions: ActionSet, horizon: int) -> Tuned:
-        arms = count_arms(self, actions)
+        arms = kit.count_arms(self, actions)
         gamma = self.exploration or min(1.0, math.sqrt(arms * math.log(arms) / ((math.e - 1) * horizon)))
         rate = gamma / arms
         return Tuned(
             State(kit.KeptWeights.changing_by(arms, rate, _growth(arms, gamma)), kit.single(gamma)),
             parameters={"learning_rate": rate, "exploration": gamma},
-            bound=weights_bound(math.log(arms), np.array([rate]), np.array([(math.e - 1) * gamma])),
+            bound=kit.weights_bound(math.log(arms), np.array([rate]), np.array([(math.e - 1) * gamma])),
         )
 
     def act(self, state: State, key: Array, round: Array) -> Choice:
@@ -90,7 +88,7 @@ class Exp3S(SingleRunPolicy):
             raise InputError("Exp3S takes exploration, or switches to tune it for, but not both")
 
     def init(self, actions: ActionSet, horizon: int) -> Tuned:
-        arms, alpha = count_arms(self, actions), self.sharing or 1 / horizon
+        arms, alpha = kit.count_arms(self, actions), self.sharing or 1 / horizon
 
         def complexity(switches: int, rounds: Any) -> Any:
             return arms * ((switches + 1) * math.log(arms / alpha) + math.e * alpha * rounds)
@@ -107,7 +105,7 @@ class Exp3S(SingleRunPolicy):
         ones = kit.CompensatedSum(kit.single(np.ones(arms)), kit.single(np.zeros(arms)))
         return Tuned(
             Sharing(ones, kit.single(gamma), kit.single(rate), kit.single(share / arms)),
-            refresh_interval=weights_interval(arms, _growth(arms, gamma) + share),
+            refresh_interval=kit.weights_interval(arms, _growth(arms, gamma) + share),
             parameters={"learning_rate": rate, "exploration": gamma, "sharing": alpha},
             bound=partial(bound, 0),
             switching_bound=partial(bound, rounds=horizon),

@@ -15,7 +15,7 @@ from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Body, UnitBall
 from jaxbandit.errors import InputError, TuningWarning
 from jaxbandit.inputs.fields import Probability, component
-from jaxbandit.kit.tuning import ConstantRate, weights_bound
+from jaxbandit.kit.tuning import ConstantRate
 from jaxbandit.policies.fixed import only_action
 from jaxbandit.protocols import Choice, Tuned
 
@@ -80,7 +80,7 @@ class BallFTRL(ConstantRate):
             ),
             frame=chart,
             parameters={"learning_rate": rate, "exploration": gamma},
-            bound=weights_bound(-math.log(gamma), np.array([rate]), costs) if gamma >= needed else None,
+            bound=kit.weights_bound(-math.log(gamma), np.array([rate]), costs) if gamma >= needed else None,
         )
 
     def act(self, state: State, key: Array, round: Array) -> Choice:

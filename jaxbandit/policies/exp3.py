@@ -10,7 +10,7 @@ from jax import Array
 from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.inputs.fields import Floats, component
-from jaxbandit.kit.tuning import ExponentialWeights, Rate, count_arms, weights_bound
+from jaxbandit.kit.tuning import ExponentialWeights, Rate
 from jaxbandit.protocols import Choice, SingleRunPolicy, Tuned
 
 
@@ -48,7 +48,7 @@ class Exp3(ExponentialWeights, Exp3Steps):
     """
 
     def init(self, actions: ActionSet, horizon: int) -> Tuned:
-        arms = count_arms(self, actions)
+        arms = kit.count_arms(self, actions)
         rates = self.learning_rates(math.sqrt(2 * math.log(arms) / (horizon * arms)), horizon)
         return self._tuned(arms, rates)
 
@@ -67,7 +67,7 @@ class Exp3(ExponentialWeights, Exp3Steps):
         costs = rates * arms / 2 + exploration  # what each round adds to the bound
         if biases is not None:
             parameters["implicit_exploration"], costs = biases[-1], costs + biases * arms
-        bound = weights_bound((1 - exploration) * math.log(arms), rates, costs)
+        bound = kit.weights_bound((1 - exploration) * math.log(arms), rates, costs)
         return Tuned(state, parameters=parameters, bound=bound)
 
 
@@ -89,7 +89,7 @@ class Exp3IX(Exp3):
     implicit_exploration: Rate | None = None
 
     def init(self, actions: ActionSet, horizon: int) -> Tuned:
-        arms = count_arms(self, actions)
+        arms = kit.count_arms(self, actions)
         rates = self.learning_rates(math.sqrt(2 * math.log(arms + 1) / (horizon * arms)), horizon)
         bias = self.implicit_exploration
         return self._tuned(arms, rates, rates / 2 if bias is None else np.array([bias]))
@@ -109,7 +109,7 @@ class AnytimeExp3(Exp3Steps):
     rate_scale: Rate = 1.0
 
     def init(self, actions: ActionSet, horizon: int) -> Tuned:
-        arms, scale = count_arms(self, actions), self.rate_scale
+        arms, scale = kit.count_arms(self, actions), self.rate_scale
         first_rate = scale * math.sqrt(math.log(arms) / arms)
         return Tuned(
             State(kit.ArmSums.of(arms, kit.Schedule.anytime(first_rate))),

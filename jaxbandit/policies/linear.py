@@ -24,7 +24,7 @@ from jaxbandit.errors import InputError, TuningWarning
 from jaxbandit.inputs.code import Function
 from jaxbandit.inputs.fields import Floats, Matrix, Vector, component, words
 from jaxbandit.kit.estimator import Estimator
-from jaxbandit.kit.tuning import ExponentialWeights, weights_bound
+from jaxbandit.kit.tuning import ExponentialWeights
 from jaxbandit.policies.fixed import only_action
 from jaxbandit.protocols import Choice, Tuned
 
@@ -105,7 +105,7 @@ class LinearPolicy(ExponentialWeights):
                 "g": g,
                 **tuned.parameters,
             },
-            bound=weights_bound(complexity, rates, costs) if proven else None,
+            bound=kit.weights_bound(complexity, rates, costs) if proven else None,
             review=self._warn_if_singular,
         )
 

@@ -11,7 +11,6 @@ from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Body, Cube, Facets, Membership
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import component
-from jaxbandit.kit.barriers import BallBarrier, Barrier, CubeBarrier, FacetBarrier
 from jaxbandit.kit.tuning import ConstantRate
 from jaxbandit.policies.fixed import only_action
 from jaxbandit.protocols import Choice, Tuned
@@ -27,7 +26,7 @@ MAX_ENTRIES = 2**18
 
 class State(NamedTuple):
     sums: kit.CompensatedSum  # L
-    barrier: Barrier
+    barrier: kit.Barrier
     rate: Array  # eta
     inverse: Array  # (m, d) takes a loss vector to the user's coordinates
 
@@ -70,7 +69,7 @@ class SCRiBLe(ConstantRate):
             )
         parameters = {"learning_rate": rate, "barrier_parameter": nu}
         error = 0.0  # how far x may be from the true minimum
-        barrier: Barrier = CubeBarrier() if isinstance(shape, Cube) else BallBarrier()
+        barrier: kit.Barrier = kit.CubeBarrier() if isinstance(shape, Cube) else kit.BallBarrier()
         if isinstance(shape, Facets):
             if nu * m > MAX_ENTRIES:
                 raise InputError(
@@ -78,7 +77,7 @@ class SCRiBLe(ConstantRate):
                     f"{MAX_ENTRIES:,}"
                 )
             steps, error = newton_steps(rate * m)
-            barrier, parameters["newton_steps"] = FacetBarrier.inside(shape, steps), steps
+            barrier, parameters["newton_steps"] = kit.FacetBarrier.inside(shape, steps), steps
         step = rate * m / (1 - error)
         cost = (-step - math.log1p(-step)) / rate + error  # what each round adds to the bound
         return Tuned(

@@ -11,7 +11,6 @@ from jax import Array
 from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.inputs.fields import component
-from jaxbandit.kit.tuning import count_arms
 from jaxbandit.protocols import Choice, SingleRunPolicy
 
 
@@ -31,7 +30,7 @@ class ThompsonSampling(SingleRunPolicy):
     """
 
     def init(self, actions: ActionSet, horizon: int) -> Posterior:
-        return Posterior(*np.ones((2, count_arms(self, actions)), np.int32))
+        return Posterior(*np.ones((2, kit.count_arms(self, actions)), np.int32))
 
     def act(self, state: Posterior, key: Array, round: Array) -> Choice:
         draw_key, tie_key = jax.random.split(key)

@@ -9,7 +9,7 @@ from jax import Array, lax
 from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.inputs.fields import component
-from jaxbandit.kit.tuning import Rate, count_arms
+from jaxbandit.kit.tuning import Rate
 from jaxbandit.protocols import Choice, SingleRunPolicy, Tuned
 
 
@@ -29,7 +29,7 @@ class TsallisINF(SingleRunPolicy):
     rate_scale: Rate = 1.0
 
     def init(self, actions: ActionSet, horizon: int) -> Tuned:
-        arms, scale = count_arms(self, actions), self.rate_scale
+        arms, scale = kit.count_arms(self, actions), self.rate_scale
         return Tuned(
             kit.ArmSums.of(arms, kit.Schedule.anytime(2 * scale)),
             parameters={"learning_rate": 2 * scale / math.sqrt(horizon)},

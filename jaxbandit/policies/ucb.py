@@ -12,7 +12,7 @@ from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.geometry.rows import Indices
 from jaxbandit.inputs.fields import Floats, component
-from jaxbandit.kit.tuning import Rate, count_arms
+from jaxbandit.kit.tuning import Rate
 from jaxbandit.protocols import SingleRunPolicy, Tuned
 
 
@@ -37,7 +37,7 @@ class UCB(SingleRunPolicy):
     confidence: Rate = 2.0
 
     def init(self, actions: ActionSet, horizon: int) -> Tuned:
-        arms, c = count_arms(self, actions), self.confidence
+        arms, c = kit.count_arms(self, actions), self.confidence
 
         def bound(rounds: Indices) -> Floats:
             constant = (2 * zeta(2 * c - 1) - 1) * (arms - 1)

@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet, Arms, Body
 from jaxbandit.inputs.fields import component
-from jaxbandit.kit.uniform import UniformIndex, uniform_on
+from jaxbandit.kit.uniform import UniformIndex
 from jaxbandit.policies.fixed import only_action
 from jaxbandit.protocols import SingleRunPolicy, Tuned
 
@@ -29,7 +30,7 @@ class Uniform(SingleRunPolicy):
         if actions.affine_dimension == 0:
             return only_action(actions)
         if isinstance(actions, Body):
-            return Tuned(uniform_on(actions, self.is_independent), frame=actions.chart)
+            return Tuned(kit.uniform_on(actions, self.is_independent), frame=actions.chart)
         return Tuned(UniformIndex(len(actions.vertices)))
 
     def act(self, state: Any, key: Array, round: Array) -> Array:
