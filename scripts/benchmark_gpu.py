@@ -1,4 +1,4 @@
-"""Check the reference values on an accelerator, and time every workload beside plain JAX.
+"""Check the reference values on an accelerator, and time the built-in workloads beside plain JAX.
 
     python scripts/benchmark_gpu.py           # 4,096 and 2^20 runs, within eight minutes
     python scripts/benchmark_gpu.py --small   # a rehearsal, on any device
@@ -17,13 +17,14 @@ from typing import Any, NamedTuple
 
 import baselines_jax
 import jax
-from jaxbandit.engine.programs import FIXED_ROUNDS
-from jaxbandit.policies.tuning import power_of_two_below
 from reference_values import REFERENCES, Reference
 from timing import seconds
 from workloads import HORIZON, WORKLOADS, Problem, Workload
 
 import jaxbandit as jb
+from jaxbandit.engine.tiles import FIXED_ROUNDS
+from jaxbandit.jobs.tasks import footprint_of
+from jaxbandit.kit.tuning import power_of_two_below
 
 DEADLINE_SECONDS = 460
 # Plain JAX holds all its runs' arrays at once, so it gets only as many runs as fit in this many numbers.
@@ -47,9 +48,11 @@ class Row(NamedTuple):
 def make_row(workload: Workload, runs: int, longest: int) -> Row:
     """The workload with its usual tuning, but cut short if its rounds are costly."""
     problem = workload.make(HORIZON, 0)
-    plan = problem.policy.prepare(problem.actions, HORIZON)
-    rounds = min(longest, max(FIXED_ROUNDS, power_of_two_below(2**38 / (runs * plan.player.footprint))))
-    policy = replace(problem.policy, learning_rate=plan.parameters["learning_rate"])
+    experiment = problem.experiment(runs)
+    cell = experiment.grid.distinct_cells[0]
+    footprint = footprint_of(cell, experiment.recording)
+    rounds = min(longest, max(FIXED_ROUNDS, power_of_two_below(2**38 / (runs * footprint))))
+    policy = replace(problem.policy, learning_rate=cell.tuned.parameters["learning_rate"])
     plain = workload.make(min(rounds, 1024 if runs < 2**16 else FIXED_ROUNDS), 0)
     # A key for each round, and on a finite set a (k, d) array.
     points = problem.actions.vertices.size if isinstance(problem.actions, jb.FiniteSet) else 0
@@ -80,7 +83,8 @@ def main(small: bool) -> None:
     jax.config.update("jax_default_device", device)
     print(f"{device.device_kind}, jax {jax.__version__}", flush=True)
     sizes, longest = ([32], FIXED_ROUNDS) if small else ([4096, 2**20], 8192)
-    rows = [make_row(workload, runs, longest) for runs in sizes for workload in WORKLOADS]
+    built_in = [workload for workload in WORKLOADS if not workload.name.startswith("textbook")]
+    rows = [make_row(workload, runs, longest) for runs in sizes for workload in built_in]
     with ThreadPoolExecutor(min(6, os.cpu_count() or 1)) as pool:
         agreed = list(pool.map(lambda reference: check(reference, 256 if small else 4096), REFERENCES))
         list(pool.map(Row.ours, rows))

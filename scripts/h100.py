@@ -62,7 +62,7 @@ def compile_for_h100(function: Callable[..., Any], *arguments: Any, donated: int
 
 def launches(program: str) -> Launches:
     """Count the launches of an optimised program."""
-    bodies = dict(re.findall(r"^(ENTRY|%?[\w.\-]+) .*?\{\n(.*?)^\}", program, re.M | re.S))
+    bodies = dict(re.findall(r"^(ENTRY|%?[\w.\-]+) [^\n]*\{\n(.*?)^\}", program, re.M | re.S))
 
     def kernels(body: str) -> int:
         count = len(re.findall(r" (?:fusion|copy|custom-call|sort)\(", body))

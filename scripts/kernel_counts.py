@@ -11,11 +11,12 @@ from typing import Any
 import jax
 import numpy as np
 from h100 import Launches, compile_for_h100, launches
-from jaxbandit.engine.programs import FIXED_ROUNDS
 from workloads import HORIZON, ON_ARMS, ON_BODIES, Problem, cube, exp3, linear_exp3
 
 import jaxbandit as jb
-from jaxbandit.engine.loop import Match
+from jaxbandit.backends.batches import FlatStages, Fused
+from jaxbandit.backends.stack import Stack
+from jaxbandit.engine.tiles import FIXED_ROUNDS, stages_for
 
 RUNS = 4096
 
@@ -65,12 +66,10 @@ def count(problem: Problem) -> Launches:
     """The launches of one call of the engine, which plays `FIXED_ROUNDS` rounds and records them."""
     experiment = problem.experiment(RUNS)
     cell, zero = experiment.grid.distinct_cells[0], np.int32(0)
-    match = experiment.group([cell], "gpu").matches[cell]
-    runs = np.arange(match.tile.width, dtype=np.uint32)
-    play = partial(Match.play_fixed, rounds=FIXED_ROUNDS, interval=cell.plan.refresh_interval)
-    return launches(
-        compile_for_h100(play, match, jax.eval_shape(Match.start, match, runs), runs, zero, zero, donated=1)
-    )
+    stack = Stack.of(experiment.group([cell], "gpu").matches[cell])
+    flat, (shared,) = FlatStages(stages_for(stack.trees[0], "gpu"), stack.shape), stack.leaves
+    state = jax.eval_shape(Fused.over_runs(flat.start), shared, [np.arange(RUNS, dtype=np.uint32)])
+    return launches(compile_for_h100(Fused.over_runs(flat.step), [*shared, zero, zero], state, donated=1))
 
 
 def main(words: list[str]) -> None:

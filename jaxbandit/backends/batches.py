@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import jax
 import numpy as np
 
-from jaxbandit.backends import graph, native
+from jaxbandit.backends import graph, native, xla
 from jaxbandit.backends.devices import available_devices
 from jaxbandit.backends.stack import Stack, is_key, plain_leaves
 
@@ -149,7 +149,7 @@ class Mapped(Batch):
         self._placed: WeakKeyDictionary[Stack, dict[Any, list[Any]]] = WeakKeyDictionary()
 
         def compiled(function: Callable[..., list[Any]], extra: int, own_axis: int | None) -> Any:
-            batched = jax.vmap(function, (None, -1), -1)
+            batched = self.over_runs(function)
             if size > 1:
                 axes = [0 if varies else None for varies in varying] + [None] * extra
                 batched = jax.vmap(batched, (axes, own_axis), axis_size=size)
@@ -161,15 +161,20 @@ class Mapped(Batch):
             compiled(flat.finish, 0, 0),
         )
 
+    @staticmethod
+    def over_runs(function: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
+        return jax.vmap(function, (None, -1), -1)
+
     def start(self, stack: Stack, runs: np.ndarray, device: Any) -> Any:
         return self._start(self._shared(stack, device), [jax.device_put(runs, device)])
 
     def step(self, stack: Stack, state: Any, first: int, stop: int) -> Any:
-        return self._step([*self._shared(stack, state[0].device), np.int32(first), np.int32(stop)], state)
+        return self._step([*self._shared(stack, _device(state)), np.int32(first), np.int32(stop)], state)
 
     def finish(self, stack: Stack, state: Any) -> list[Any]:
         if self.flat.stages.finish:
-            state = self._finish(self._shared(stack, state[0].device), state)
+            state = self._finish(self._shared(stack, _device(state)), state)
+        state = self._joined(state)
         return [
             self.flat.unflatten([x[at] for x in state] if self.size > 1 else state) for at in range(self.size)
         ]
@@ -179,6 +184,10 @@ class Mapped(Batch):
             jax.device_put(new.view(old.dtype), old.device, may_alias=False)
             for new, old in zip(saved, like, strict=True)
         ]
+
+    @staticmethod
+    def _joined(state: Any) -> list[Any]:
+        return state
 
     def _shared(self, stack: Stack, device: Any) -> list[Any]:
         """Many tiles share a stack, whose tables should reach each device once."""
@@ -191,6 +200,30 @@ class Mapped(Batch):
         return copies[device]
 
 
+class Fused(Mapped):
+    """The same, in the form that an accelerator runs in the fewest kernels."""
+
+    name = "xla"
+
+    @staticmethod
+    def over_runs(function: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
+        return functools.partial(xla.for_runs, function)
+
+    def saved(self, state: Any) -> list[np.ndarray]:
+        return super().saved(self._joined(state))  # as the other back ends save it
+
+    def restored(self, like: Any, saved: list[np.ndarray]) -> Any:
+        pairs = zip(like, saved, strict=True)
+        held = [old.holding(new) if isinstance(old, xla.Split) else new for old, new in pairs]
+        leaves, structure = jax.tree.flatten(like)
+        return jax.tree.unflatten(structure, super().restored(leaves, jax.tree.leaves(held)))
+
+    @staticmethod
+    @jax.jit
+    def _joined(state: Any) -> list[Any]:
+        return [x.joined() if isinstance(x, xla.Split) else x for x in state]
+
+
 def batch_for(
     stages: Stages, stack: Stack, platform: str, backend: Backend = "auto", most_lanes: int = 64
 ) -> Batch:
@@ -200,8 +233,12 @@ def batch_for(
         if isinstance(found := _once(_native, stages, stack.shape, most_lanes, is_x64), Batch):
             return found
         reason = found
-    size = len(stack.trees)
-    return _once(_mapped, stages, stack.shape, stack.varying if size > 1 else (), size, reason, is_x64)
+    size, kind = len(stack.trees), Fused if backend == "auto" and platform != "cpu" else Mapped
+    return _once(_mapped, kind, stages, stack.shape, stack.varying if size > 1 else (), size, reason, is_x64)
+
+
+def _device(state: Any) -> Any:
+    return jax.tree.leaves(state)[0].device
 
 
 def _native(stages: Stages, shape: Any, most_lanes: int, is_x64: bool) -> Batch | str:
@@ -212,9 +249,9 @@ def _native(stages: Stages, shape: Any, most_lanes: int, is_x64: bool) -> Batch 
 
 
 def _mapped(
-    stages: Stages, shape: Any, varying: tuple[bool, ...], size: int, reason: str, is_x64: bool
+    kind: type[Mapped], stages: Stages, shape: Any, varying: Any, size: int, reason: str, is_x64: bool
 ) -> Batch:
-    batch = Mapped(FlatStages(stages, shape), varying, size)
+    batch = kind(FlatStages(stages, shape), varying, size)
     batch.reason = reason
     return batch
 

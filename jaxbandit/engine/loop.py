@@ -1,6 +1,7 @@
 """The loop over the rounds of one run, and what is left of the run at its end."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -10,6 +11,10 @@ from jaxbandit.engine.faults import has_nan
 from jaxbandit.engine.match import Match, State
 from jaxbandit.kit.arrays import pick
 from jaxbandit.kit.sums import CompensatedSum
+
+# Each pass of an accelerator's loop launches two kernels, to count and to record. So a pass plays several
+# rounds, and more of them if they are light.
+UNROLLED_ROUNDS, LIGHT_ROUNDS = 4, 8
 
 
 class Progress(NamedTuple):
@@ -61,34 +66,41 @@ def play(match: Match, progress: Progress, first: Array, stop: Array) -> Progres
 
 
 def play_fixed(
-    match: Match, progress: Progress, first: Array, stop: Array, rounds: int, interval: int, fused: int
+    match: Match, progress: Progress, first: Array, stop: Array, rounds: int, interval: int, is_light: bool
 ) -> Progress:
-    """Play `rounds` rounds from `first`, in loops of fixed length, with `fused` rounds in each pass.
+    """Play `rounds` rounds from `first`, in loops of fixed length.
 
     An accelerator runs these without waiting for the host. Any rounds from `stop` on repeat the last one,
     and leave the result as it was.
     """
-    # With one refresh a pass, XLA splits the wider states over several kernels and many copies.
-    length = min(interval, fused // 2) if fused > 1 else interval
+    unrolled = min(interval, LIGHT_ROUNDS if is_light else UNROLLED_ROUNDS)
+    # A light policy is refreshed in every pass, which then need not read or write its kept weights.
+    interval, in_pass = (unrolled, LIGHT_ROUNDS // unrolled) if is_light else (interval, 1)
 
-    def one_round(state: State, timing: tuple[Array, Array, Array]) -> tuple[State, Array]:
-        state, turn = match.turn(state, *timing)
+    def one_round(state: State, timing: tuple[Array, Array]) -> tuple[State, Array]:
+        number, mark = timing
+        state, turn = match.turn(state, jnp.minimum(number, stop - 1), mark, number < stop)
         return state, turn.response.excess
 
-    def between_refreshes(state: State, timings: tuple[Array, Array, Array]) -> tuple[State, Array]:
-        return lax.scan(one_round, match.refreshed(state, timings[0][0]), timings, unroll=max(fused, 4))
+    def between_refreshes(state: State, timings: tuple[Array, Array]) -> tuple[State, Array]:
+        state = match.refreshed(state, jnp.minimum(timings[0][0, 0], stop - 1))
+        return lax.scan(_unrolled(one_round), state, timings)
 
-    numbers = first + jnp.arange(rounds, dtype=jnp.int32).reshape(-1, length)
-    marks = jnp.sum(match.marks[None, None] <= numbers[..., None], axis=-1, dtype=jnp.int32)
-    timings = jnp.minimum(numbers, stop - 1), marks, numbers < stop
-    state, excesses = lax.scan(between_refreshes, progress.state, timings, unroll=max(1, fused // length))
-    if fused > 1:
-        # Now nothing reads the loop's kept weights, and its kernel need not write them.
+    shape = -1, in_pass, interval // unrolled, unrolled
+    numbers = first + jnp.arange(rounds, dtype=jnp.int32)
+    marks = jnp.sum(match.marks[None] <= numbers[:, None], axis=1, dtype=jnp.int32)
+    timings = numbers.reshape(shape), marks.reshape(shape)
+    state, excesses = lax.scan(_unrolled(between_refreshes), progress.state, timings)
+    if is_light:
         state = match.refreshed(state, first + rounds)
     running, offsets = jnp.cumsum(excesses.ravel()), match.marks - 1 - first
     recorded = progress.excess.value + running[jnp.clip(offsets, 0, rounds - 1)]
     records = jnp.where((offsets >= 0) & (offsets < rounds), recorded, progress.records)
     return Progress(records, progress.excess.add(running[-1]).settle(), state)
+
+
+def _unrolled(step: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.partial(lax.scan, step, unroll=True)
 
 
 def finish(match: Match, progress: Progress) -> Outcome:

@@ -58,10 +58,10 @@ class Methods:
         steps = (self[name].jaxpr.jaxpr for name in ("act", "update", "mean", "draw") if name in self.traced)
         return state + 2 * max(_largest_array(jaxpr, varies) for jaxpr in steps)
 
-    @property
-    def multiplies(self) -> bool:
-        """Whether a round has a matrix product."""
-        return any(equation.primitive.name == "dot_general" for equation in self["act"].jaxpr.eqns)
+    @functools.cached_property
+    def operations(self) -> int:
+        """About how many numbers one run works out in a round."""
+        return sum(_operations(self[name].jaxpr.jaxpr) for name in ("act", "update"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Methods, (
@@ -209,3 +209,12 @@ def _largest_array(jaxpr: Any, varies: list[bool]) -> int:
             own.update(map(id, equation.outvars))
             largest = max([largest, *(variable.aval.size for variable in equation.outvars)])
     return largest
+
+
+def _operations(jaxpr: Any) -> int:
+    count = 0
+    for equation in jaxpr.eqns:
+        cost = 60 if equation.primitive.name == "random_bits" else 1
+        count += cost * sum(variable.aval.size for variable in equation.outvars)
+        count += sum(map(_operations, core.jaxprs_in_params(equation.params)))
+    return count

@@ -18,8 +18,8 @@ from jaxbandit.errors import SimulationError
 
 # An accelerator plays this many rounds a call, or one refresh interval if that is longer.
 FIXED_ROUNDS = 256
-# Up to this footprint, an accelerator plays several rounds in one kernel.
-MAX_FUSED = 128
+# Up to these sizes a round is light: an accelerator spends longer launching a kernel than running it.
+LIGHT_FOOTPRINT, LIGHT_OPERATIONS = 128, 600
 # The host reports progress, and can be interrupted, after about this many numbers have been worked on.
 STRETCH_WORK = 2**28
 
@@ -37,9 +37,9 @@ class Checkpoint(Protocol):
 def stages_for(match: Match, platform: str) -> Stages:
     if platform == "cpu":
         return Stages(loop.start, loop.play, loop.finish)
-    interval, is_light = int(match.learner.interval), match.footprint <= MAX_FUSED
-    fused = 8 if is_light and not match.learner.methods.multiplies else 1
-    return Stages(loop.start, loop.play_fixed, loop.finish, (max(interval, FIXED_ROUNDS), interval, fused))
+    interval = int(match.learner.interval)
+    is_light = match.footprint <= LIGHT_FOOTPRINT and match.learner.methods.operations <= LIGHT_OPERATIONS
+    return Stages(loop.start, loop.play_fixed, loop.finish, (max(interval, FIXED_ROUNDS), interval, is_light))
 
 
 def compiled(stack: Stack, runs: int, platform: str, backend: Backend = "auto") -> Batch:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from jaxbandit.actions import ActionSet, Arms, Body
 from jaxbandit.adversaries.sequence import LossSequence
-from jaxbandit.backends.batches import FlatStages
+from jaxbandit.backends.batches import FlatStages, Fused
 from jaxbandit.backends.stack import Stack
 from jaxbandit.engine.learner import check_arguments
 from jaxbandit.engine.tiles import compiled, stages_for
@@ -129,10 +129,11 @@ def check_accelerator_program(experiment: Experiment) -> None:
     match = experiment.group([cell], "gpu").matches[cell]
     flat, shared = FlatStages(stages_for(match, "gpu"), Stack.of(match).shape), Stack.of(match).leaves[0]
 
-    def one_run(shared: list[Any], run: Any, first: Any) -> list[Any]:
-        return flat.step([*shared, first, first], flat.start(shared, [run]))
+    def first_rounds(shared: list[Any], runs: Any, first: Any) -> list[Any]:
+        start, step = map(Fused.over_runs, (flat.start, flat.step))
+        return step([*shared, first, first], start(shared, [runs]))
 
-    stretch = jax.jit(jax.vmap(one_run, (None, 0, None)))
+    stretch = jax.jit(first_rounds)
     arguments = shared, np.arange(RUNS, dtype=np.uint32), np.int32(0)
     text = jax.export.export(stretch, platforms=["cuda", "tpu"])(*arguments).mlir_module()
     advice = "; pass accelerators=False if that does not matter"

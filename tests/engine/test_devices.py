@@ -3,13 +3,17 @@
 import jax
 import numpy as np
 import pytest
+from reference_values import REFERENCES
 
 import jaxbandit as jb
-from jaxbandit.backends.stack import Stack
+from jaxbandit.backends.batches import Stages, batch_for
+from jaxbandit.backends.stack import Stack, varying_leaves
+from jaxbandit.engine import loop
 from jaxbandit.engine.tiles import play_tile
 from jaxbandit.study.contract import check_accelerator_program
 from jaxbandit.study.experiment import Experiment
 from tests.helpers import cube, errors_apart
+from tests.study.test_contract import ADVERSARIES, POLICIES, name_of
 
 # A tile marked "gpu" gets the accelerators' program, and still runs on the CPU.
 PLATFORMS = ["cpu", "gpu"]
@@ -66,3 +70,56 @@ def test_accelerator_diagnostics_stop_at_the_horizon():
     )
     assert not play(problem, "gpu", 3).diagnostics["singular_share"].any()
     assert play(problem, "gpu", 256).diagnostics["singular_share"].any()
+
+
+# Sixteen rounds, none unrolled: XLA's CPU compiler is slow on the accelerators' form.
+BRIEFLY = Stages(loop.start, loop.play_fixed, loop.finish, (16, 1, False))
+NUMBERS = np.arange(16, dtype=np.uint32)
+
+
+def steady(actions):
+    return jb.LossSequence([np.linspace(0.05, 0.15, actions.dimension)], repeat=True)
+
+
+@pytest.mark.filterwarnings("ignore::jaxbandit.TuningWarning")
+@pytest.mark.parametrize(
+    ("policy", "actions", "adversary"),
+    [
+        *((policy, actions, steady(actions)) for policy, actions in POLICIES),
+        *((jb.Uniform(), actions, adversary) for adversary, actions in ADVERSARIES),
+        *(PROBLEMS[name] for name in ("reflected",)),
+    ],
+    ids=name_of,
+)
+def test_every_policy_and_adversary_plays_as_on_the_native_back_end(policy, actions, adversary):
+    stack, records = Stack.of(match_for((policy, actions, adversary), "gpu", 300)), {}
+    for platform in PLATFORMS:
+        batch = batch_for(BRIEFLY, stack, platform, most_lanes=16)
+        state = batch.step(stack, batch.start(stack, NUMBERS, None), 0, 16)
+        records[batch.name] = batch.saved(state)[0][:16]
+    assert records["native"].any()
+    assert np.isclose(records["xla"], records["native"], rtol=1e-3, atol=1e-4).all(axis=0).sum() >= 14
+
+
+def test_a_sweep_resumes_from_a_checkpoint_that_plain_vmap_saved():
+    matches = [match_for((jb.Exp3(rate), *PROBLEMS["few arms"][1:]), "gpu", 32) for rate in (0.1, 0.4)]
+    stack = Stack(matches, varying_leaves(matches))
+    fused, plain = (batch_for(BRIEFLY, stack, "gpu", backend) for backend in ("auto", "vmap"))
+    halfway = plain.step(stack, plain.start(stack, NUMBERS, None), 0, 16)
+    resumed = fused.restored(fused.start(stack, NUMBERS, None), saved := plain.saved(halfway))
+    for again, original in zip(fused.saved(resumed), saved, strict=True):
+        np.testing.assert_array_equal(again, original, strict=True)
+    got, expected = (
+        np.stack([outcome.records for outcome in batch.finish(stack, batch.step(stack, state, 16, 32))])
+        for batch, state in ((fused, resumed), (plain, halfway))
+    )
+    assert not np.allclose(*expected)
+    np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["SCRiBLe, disc", "ball FTRL, ellipsoid"])
+def test_a_reference_value(name):
+    (reference,) = (each for each in REFERENCES if each.name == name)
+    problem = reference.policy, reference.actions, reference.adversary
+    regrets = play(problem, "gpu", reference.horizon, 256).records[-1]
+    assert abs(regrets.mean() - reference.mean) < 4 * np.hypot(regrets.std() / 16, reference.error)

@@ -86,9 +86,11 @@ def playing(act):
     [
         (lambda key: jax.random.randint(key, (), 0, 4), "returned 3, but"),
         (lambda key: jnp.argmax(jax.random.gamma(key, 1.0, (3,))), "depends on data"),
-        (lambda key: jnp.argmax(jnp.linalg.cholesky(jnp.eye(3) + jax.random.uniform(key))[0]), "solver"),
+        (lambda key: jnp.argmax(jnp.linalg.cholesky(jnp.eye(9) + jax.random.uniform(key))[0, :3]), "solver"),
         (
-            lambda key: jnp.argmax(jnp.dot(jnp.eye(3), jax.random.normal(key, (3,)), precision="default")),
+            lambda key: jnp.argmax(
+                jnp.dot(jnp.eye(3, 99), jax.random.normal(key, (99,)), precision="default")
+            ),
             "full",
         ),
     ],
