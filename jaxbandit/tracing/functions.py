@@ -4,7 +4,7 @@ import gc
 import hashlib
 import pickle
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +12,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun, jaxprs_in_params
 
 from jaxbandit.errors import InputError
 from jaxbandit.tracing.guards import guarded, name_of_guarded
@@ -101,9 +101,8 @@ class Traced:
         if "callback" in (text := _computation(jaxpr)):
             raise InputError(f"{name} must be pure jax.numpy, with no callback to the host")
         text += _without_addresses(jax.tree.structure(output))
-        return cls(
-            hashlib.sha256(text.encode()).hexdigest(), jaxpr, _program(jaxpr, messages), output, messages
-        )
+        digest = hashlib.sha256(b"".join([text.encode(), *_arrays_in(jaxpr)])).hexdigest()
+        return cls(digest, jaxpr, _program(jaxpr, messages), output, messages)
 
     @classmethod
     def of_vector(
@@ -212,7 +211,7 @@ def _standing_alone(closed: ClosedJaxpr, horizon: int | None) -> tuple[ClosedJax
 
 
 def _computation(closed: ClosedJaxpr) -> str:
-    """A text that says all that it computes. A jaxpr's own leaves out constants."""
+    """A text that says all that it computes, though newer versions of JAX leave out large arrays."""
     if not closed.eqns and not closed.consts:  # as for most hooks, and much quicker
         return str(closed.jaxpr)
     # Unused arguments are kept, or two functions that differ in which one they use would read the same.
@@ -221,8 +220,17 @@ def _computation(closed: ClosedJaxpr) -> str:
 
 def _text(closed: ClosedJaxpr) -> tuple[str, list[bytes]]:
     """Enough to tell two traces of one function apart."""
-    arrays = [np.asarray(const).tobytes() for const in closed.consts if isinstance(const.dtype, np.dtype)]
-    return _without_addresses(closed.jaxpr), arrays
+    return _without_addresses(closed.jaxpr), list(_arrays_in(closed))
+
+
+def _arrays_in(jaxpr: Any) -> Iterator[bytes]:
+    """The arrays that a jaxpr and those within it have read from outside."""
+    for array in getattr(jaxpr, "consts", ()):
+        is_key = jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+        yield np.asarray(jax.random.key_data(array) if is_key else array).tobytes()
+    for equation in jaxpr.eqns:
+        for inner in jaxprs_in_params(equation.params):
+            yield from _arrays_in(inner)
 
 
 def _without_addresses(value: Any) -> str:

@@ -179,3 +179,13 @@ def test_mistakes_are_refused(adversary, message):
 def test_coins_need_arms():
     with pytest.raises(jb.InputError, match="Arms, not on Box"):
         prepare(jb.Drifting(ROWS, bernoulli=True), cube(2), N)
+
+
+def test_a_changed_entry_is_seen_inside_a_jitted_loop():
+    def reading(table):
+        total = jax.jit(lambda t: jax.lax.fori_loop(0, 2, lambda i, x: x + jnp.asarray(table)[t + i], 0.0))
+        return Traced.of_users("it", total, np.int32(0))
+
+    table = np.linspace(0, 1, 20_000)
+    assert reading(table) == reading(table.copy())
+    assert reading(table) != reading(np.where(table == table[5000], 0, table))
