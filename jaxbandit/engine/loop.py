@@ -66,16 +66,16 @@ def play(match: Match, progress: Progress, first: Array, stop: Array) -> Progres
 
 
 def play_fixed(
-    match: Match, progress: Progress, first: Array, stop: Array, rounds: int, interval: int, is_light: bool
+    match: Match, progress: Progress, first: Array, stop: Array, rounds: int, interval: int, light: int
 ) -> Progress:
     """Play `rounds` rounds from `first`, in loops of fixed length.
 
     An accelerator runs these without waiting for the host. Any rounds from `stop` on repeat the last one,
-    and leave the result as it was.
+    and leave the result as it was. A light policy is refreshed every `light` rounds; for others it is 0.
     """
-    unrolled = min(interval, LIGHT_ROUNDS if is_light else UNROLLED_ROUNDS)
+    unrolled = min(interval, light or UNROLLED_ROUNDS)
     # A light policy is refreshed in every pass, which then need not read or write its kept weights.
-    interval, in_pass = (unrolled, LIGHT_ROUNDS // unrolled) if is_light else (interval, 1)
+    interval, in_pass = (unrolled, LIGHT_ROUNDS // unrolled) if light else (interval, 1)
 
     def one_round(state: State, timing: tuple[Array, Array]) -> tuple[State, Array]:
         number, mark = timing
@@ -91,7 +91,7 @@ def play_fixed(
     marks = jnp.sum(match.marks[None] <= numbers[:, None], axis=1, dtype=jnp.int32)
     timings = numbers.reshape(shape), marks.reshape(shape)
     state, excesses = lax.scan(_unrolled(between_refreshes), progress.state, timings)
-    if is_light:
+    if light:
         state = match.refreshed(state, first + rounds)
     running, offsets = jnp.cumsum(excesses.ravel()), match.marks - 1 - first
     recorded = progress.excess.value + running[jnp.clip(offsets, 0, rounds - 1)]

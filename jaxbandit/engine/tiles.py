@@ -18,8 +18,9 @@ from jaxbandit.errors import SimulationError
 
 # An accelerator plays this many rounds a call, or one refresh interval if that is longer.
 FIXED_ROUNDS = 256
-# Up to these sizes a round is light: an accelerator spends longer launching a kernel than running it.
-LIGHT_FOOTPRINT, LIGHT_OPERATIONS = 128, 600
+# Up to these footprints and operations a round is light, and is refreshed every so many rounds. With one
+# refresh a pass, the lightest fit in one kernel, but the others would be split, with many copies.
+LIGHT = {8: (64, 400), 4: (128, 600)}
 # The host reports progress, and can be interrupted, after about this many numbers have been worked on.
 STRETCH_WORK = 2**28
 
@@ -38,8 +39,15 @@ def stages_for(match: Match, platform: str) -> Stages:
     if platform == "cpu":
         return Stages(loop.start, loop.play, loop.finish)
     interval = int(match.learner.interval)
-    is_light = match.footprint <= LIGHT_FOOTPRINT and match.learner.methods.operations <= LIGHT_OPERATIONS
-    return Stages(loop.start, loop.play_fixed, loop.finish, (max(interval, FIXED_ROUNDS), interval, is_light))
+    light = next(
+        (
+            rounds
+            for rounds, (footprint, operations) in LIGHT.items()
+            if match.footprint <= footprint and match.learner.methods.operations <= operations
+        ),
+        0,
+    )
+    return Stages(loop.start, loop.play_fixed, loop.finish, (max(interval, FIXED_ROUNDS), interval, light))
 
 
 def compiled(stack: Stack, runs: int, platform: str, backend: Backend = "auto") -> Batch:

@@ -73,7 +73,7 @@ def test_accelerator_diagnostics_stop_at_the_horizon():
 
 
 # Sixteen rounds, none unrolled: XLA's CPU compiler is slow on the accelerators' form.
-BRIEFLY = Stages(loop.start, loop.play_fixed, loop.finish, (16, 1, False))
+BRIEFLY = Stages(loop.start, loop.play_fixed, loop.finish, (16, 1, 0))
 NUMBERS = np.arange(16, dtype=np.uint32)
 
 
