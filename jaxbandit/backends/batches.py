@@ -275,7 +275,7 @@ def _typed(likes: Any, plain: list[Any]) -> Any:
     """The inverse of `plain_leaves`."""
     leaves, structure = jax.tree.flatten(likes)
     typed = [
-        jax.random.wrap_key_data(x, impl=like.dtype._impl) if is_key(like) else x
+        jax.random.wrap_key_data(x, dtype=like.dtype) if is_key(like) else x
         for x, like in zip(plain, leaves, strict=True)
     ]
     return jax.tree.unflatten(structure, typed)

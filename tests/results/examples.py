@@ -52,7 +52,7 @@ def sweep_result(horizons=(100, 400, 1600), rates=(0.01, 0.1), instances=0, runs
     luck = 1 + 0.02 * noise(*list(coords)[:-1]) + 0.2 * noise("instance", "run")
     paths = luck * size * (1 + data["learning_rate"]) * t ** xr.DataArray([0.5, 0.7], dims="policy")
     data["regret"] = paths.sel(round=data["horizon"]).drop_vars("round")
-    data["mean_regret"], data["std_regret"] = paths.mean("run"), paths.std("run", ddof=1)
+    data["mean_regret"], data["std_regret"] = paths.mean("run"), paths.std("run", ddof=1, skipna=False)
     data["regret_path"] = paths.isel(run=slice(4)).rename(run="path")
     data["bound"] = (3 * t**0.7).broadcast_like(data["mean_regret"])
     data["uniform_regret"] = (size * t).broadcast_like(data["learning_rate"])
