@@ -10,7 +10,25 @@ from jaxbandit.backends.scalars import BOOL, Block, Buffer, Builder, Value, need
 
 LINE = 64  # bytes in a cache line. Buffers and the stack start on one, so that no vector straddles two
 
+MAX_INTERLEAVED = 400  # steps, or about three ciphers. More would not fit in the registers
+
 _HEAD = f"define internal void @group(ptr %pointers, i64 %group) noinline nounwind alignstack({LINE}) {{"
+
+
+def _ciphers_first(block: Block, steps: list[Any]) -> list[Any]:
+    """Each cipher is one long chain that waits for no run's state. Interleaved, a few take the time of one."""
+    depths: dict[Value, int] = {}
+
+    def is_ready(value: Value) -> bool:
+        return value in depths or value.block.depth < block.depth or (value.op == "carry" and not value.varies)
+
+    for step in steps:
+        is_arithmetic = type(step) is Value and step.op not in ("load", "lookup", "store", "call")
+        if is_arithmetic and step.dtype.kind in "iu" and all(map(is_ready, step.args)):
+            depths[step] = step.varies + max((depths.get(arg, 0) for arg in step.args), default=0)
+    if sum(step.varies for step in depths) > MAX_INTERLEAVED:
+        return steps
+    return sorted(depths, key=depths.__getitem__) + [step for step in steps if step not in depths]
 
 
 class Assembly(Instructions):
@@ -63,10 +81,10 @@ class Assembly(Instructions):
         return range(self.lanes // self.width if value.varies else 1)
 
     def _steps(self, block: Block) -> None:
-        for step in block.steps:
-            if step in self.needed and type(step) is Block:
+        for step in _ciphers_first(block, [step for step in block.steps if step in self.needed]):
+            if type(step) is Block:
                 self._block(step)
-            elif step in self.needed:
+            else:
                 write = getattr(self, f"write_{step.op}", self.write_arithmetic)
                 self.names[step] = [write(step, part) for part in self._parts(step)]
 

@@ -24,14 +24,31 @@ from jaxbandit.backends.scalars import Builder
 __all__ = ["Machine", "Program", "Unsupported", "grouped", "host", "lanes_for", "listing", "runs_last"]
 
 COMPILED = "/jaxbandit/native_compile_duration"  # the event for listeners of `jax.monitoring`
+MAX_LOOP_LENGTH = 2560  # instructions, so that a core keeps them decoded
+_INSTRUCTIONS = {"threefry2x32": 70, "exp": 12, "log": 20, "erf_inv": 40}
 _PLAY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call through this releases the GIL
 
 
 def lanes_for(graph: Graph, machine: Machine | None = None) -> int:
-    """Two registers' worth of lanes, to hide latency, if the hot loop's arrays still fit in the cache."""
-    bodies = [node.regions[0] for node in graph.body.walk() if node.op == "loop"]
-    is_small = all(_largest(body) <= 128 for body in bodies if not any(map(_is_open_ended, body.nodes)))
-    return (machine or host()).width * (2 if is_small and all(x.size <= 10_000 for x in graph.own) else 1)
+    """Several registers' worth, to hide latency, while the hot loop's arrays and code fit in the caches."""
+    loops = [node.regions[0] for node in graph.body.walk() if node.op == "loop"]
+    bodies, width = [x for x in loops if not any(map(_is_open_ended, x.nodes))], (machine or host()).width
+    if any(_largest(body) > 128 for body in bodies) or any(x.size > 10_000 for x in graph.own):
+        return width
+    length = max(map(_length, bodies), default=MAX_LOOP_LENGTH)
+    return width * next((copies for copies in (8, 4) if copies * length <= MAX_LOOP_LENGTH), 2)
+
+
+def _length(region: Region) -> int:
+    """About how many instructions one register of runs takes. Branches count as rare."""
+    length = 0
+    for node in region.nodes:
+        if node.op == "loop":
+            length += _length(node.regions[0]) * node.params.get("length", 4)
+        elif node.varies and (node.op in ELEMENTWISE or node.op.startswith(("reduce", "arg", "cum", "dot"))):
+            sizes = [x.size for x in (*(node.outputs or [node]), *node.args)]
+            length += max(sizes) * _INSTRUCTIONS.get(node.op, 1)
+    return length
 
 
 def _is_open_ended(node: Node) -> bool:
