@@ -20,7 +20,9 @@ def _ciphers_first(block: Block, steps: list[Any]) -> list[Any]:
     depths: dict[Value, int] = {}
 
     def is_ready(value: Value) -> bool:
-        return value in depths or value.block.depth < block.depth or (value.op == "carry" and not value.varies)
+        return (
+            value in depths or value.block.depth < block.depth or (value.op == "carry" and not value.varies)
+        )
 
     for step in steps:
         is_arithmetic = type(step) is Value and step.op not in ("load", "lookup", "store", "call")
