@@ -16,7 +16,7 @@ _HEAD = f"define internal void @group(ptr %pointers, i64 %group) noinline nounwi
 
 
 def _ciphers_first(block: Block, steps: list[Any]) -> list[Any]:
-    """Each cipher is one long chain that waits for no run's state. Interleaved, a few take the time of one."""
+    """A cipher is one long chain that waits for no run's state. Interleaved, a few take the time of one."""
     depths: dict[Value, int] = {}
 
     def is_ready(value: Value) -> bool:
