@@ -40,7 +40,7 @@ def main() -> None:
         numba = min(seconds(make(horizon, 0).baseline, baselines_numba, few) for _ in range(3)) / few
         ours = min(later) / runs
         passed &= runs < 256 or ours < numba
-        times = f"{numba / horizon * 1e9:,.0f} | {ours / horizon * 1e9:,.1f} | {numba / ours:.2g}"
+        times = f"{numba / horizon * 1e9:,.0f} | {ours / horizon * 1e9:,.1f} | {numba / ours:.3g}"
         print(f"| {name} | {horizon:,} | {runs:,} | {times} | {first - min(later):.1f} |", flush=True)
     sys.exit(0 if passed else 1)
 
