@@ -51,8 +51,9 @@ def stages_for(match: Match, platform: str) -> Stages:
 
 
 def compiled(stack: Stack, runs: int, platform: str, backend: Backend = "auto") -> Batch:
-    # More lanes take longer to compile, and a narrow tile would leave many of them empty.
-    most_lanes = 128 if runs > 896 else 64 if runs > 384 else 32 if runs > 16 else 16
+    # More lanes take longer to compile, so they need enough runs, and runs that leave few of them empty.
+    fitting = (n for n in (128, 64) if len(stack.trees) * runs >= 7 * n and -runs % n <= runs // 8)
+    most_lanes = next(fitting, 32 if runs > 16 else 16)
     return batch_for(stages_for(stack.trees[0], platform), stack, platform, backend, most_lanes)
 
 

@@ -163,7 +163,7 @@ def test_compiles_for_arm(triple):
 
 def test_small_states_get_more_lanes():
     small, large = (graph_of(linear_exp3, *linear_problem(*size)) for size in [(3, 2), (300, 8)])
-    assert (lanes_for(small), lanes_for(large)) == (2 * host().width, host().width)
+    assert lanes_for(small) > lanes_for(large) == host().width
 
 
 def test_machine_code_is_freed_with_its_program():

@@ -104,3 +104,10 @@ def test_compiled_programs_are_freed(monkeypatch):
         batches._slot(other)
     gc.collect()
     assert not any(program() for program in made)
+
+
+def test_wide_tiles_get_more_lanes_and_the_same_bits():
+    study = jb.Exp3(), jb.Arms(3), jb.Bernoulli(losses=[0.2, 0.5, 0.6]), 300
+    wide, *others = (jb.simulate(*study, runs).data.regret.to_numpy() for runs in (16_384, 512, 100, 7))
+    for narrow in others:
+        np.testing.assert_array_equal(narrow, wide[:, : narrow.shape[1]])

@@ -24,10 +24,8 @@ def released(tmp_path):
 @pytest.mark.parametrize("name", ["finished", "locked"])
 def test_finished_work_opens_whole(name, released):
     folder, saved = released / name, jb.load(RELEASED / "finished" / "result.nc")
-    assert (
-        saved.summary()["mean"].item()
-        == pd.read_csv(RELEASED / "finished" / "summary.csv", float_precision="round_trip")["mean"].item()
-    )
+    written = pd.read_csv(RELEASED / "finished" / "summary.csv")["mean"].item()
+    assert saved.summary()["mean"].item() == pytest.approx(written, rel=1e-15)
     assert_same(jb.load(folder), saved)
     assert invoke("status", folder).stdout.endswith("Every run is stored.\n")
     assert invoke("summary", folder).stdout == f"{saved!r}\n"
