@@ -77,19 +77,22 @@ def run(
     device: Annotated[
         str | None, typer.Option(metavar="cpu|gpu|tpu", help="Fail unless there are devices of this kind.")
     ] = None,
+    backend: Annotated[
+        str | None, typer.Option(metavar="auto|vmap", help="vmap plays under plain jit(vmap(...)).")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Report the tiles, memory, size and time, and write nothing.")
     ] = False,
 ) -> None:
     """Run the experiment in SPEC, or what is left of it, and print its summary."""
-    from jaxbandit.jobs import cluster, forecast, stages, workers
-    from jaxbandit.jobs.spec import read_spec
+    from jaxbandit.jobs import cluster, forecast, stages
     from jaxbandit.store.reports import REPORTS
+    from jaxbandit.study.spec import read_spec
 
     with _plain_messages(), cluster.connected(scheduler) if scheduler else contextlib.nullcontext() as client:
-        pool = workers.workers_for(device, client)
+        pool = cluster.workers_for(device, client)
         _note(f"Devices: {pool.hardware}")
-        experiment = read_spec(spec)
+        experiment = read_spec(spec, **({"backend": backend} if backend else {}))
         if dry_run:
             typer.echo(forecast.forecast(experiment, pool, out, shard))
             return
@@ -142,8 +145,8 @@ def design(
 ) -> None:
     """Print the optimal exploration design of FILE."""
     from jaxbandit.inputs.arrays import as_array
-    from jaxbandit.jobs.spec import read_actions
     from jaxbandit.results.tables import format_design
+    from jaxbandit.study.spec import read_actions
 
     with _plain_messages():
         actions = read_actions(file) if file.suffix.lower() == ".toml" else as_array(file, 2, "points")

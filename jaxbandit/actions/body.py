@@ -3,9 +3,11 @@
 from abc import abstractmethod
 from functools import cached_property
 
-from jaxbandit.actions.base import ActionSet, Flags
-from jaxbandit.actions.chart import Chart, Facets
-from jaxbandit.actions.span import Span
+from jaxbandit.actions.base import ActionSet
+from jaxbandit.geometry.chart import Chart
+from jaxbandit.geometry.rows import Flags
+from jaxbandit.geometry.shapes import Facets
+from jaxbandit.geometry.span import Span
 from jaxbandit.inputs.fields import Floats
 
 
@@ -16,6 +18,11 @@ class Body(ActionSet):
     @abstractmethod
     def chart(self) -> Chart:
         """The body as an affine image of a well-rounded shape."""
+
+    @property
+    def frame(self) -> Chart:
+        """Well-rounded coordinates on the affine hull: the chart's, unless others are cheaper to find."""
+        return self.chart
 
     @property
     def generators(self) -> Floats | None:

@@ -1,28 +1,12 @@
 """Coordinates centred on an action set, in which float32 tells its actions apart wherever it lies."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from jaxbandit.actions.arms import Arms
 from jaxbandit.actions.base import ActionSet, once_per_set
-from jaxbandit.actions.span import Span
+from jaxbandit.geometry.chart import Frame
+from jaxbandit.geometry.span import Span, affine_hull
 from jaxbandit.inputs.fields import Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """The point x stands for the action `offset + matrix @ x`."""
-
-    offset: Floats  # (d,)
-    matrix: Floats  # (d, size)
-
-    @property
-    def centred(self) -> bool:
-        return not self.offset.any()
-
-    def to_actions(self, points: Floats) -> Floats:
-        """The (q, d) actions at the (q, size) points."""
-        return self.offset + points @ self.matrix.T
 
 
 def loss_span(actions: ActionSet) -> Span:
@@ -35,8 +19,21 @@ def loss_span(actions: ActionSet) -> Span:
 
 
 @once_per_set
+def loss_frame(actions: ActionSet) -> Frame | None:
+    """The coordinates in which actions meet their losses on the device; None for arms, which are numbers."""
+    if isinstance(actions, Arms):
+        return None
+    if actions.affine_dimension == 0:
+        return Frame(actions.minimise(np.zeros((1, actions.dimension)))[0], np.zeros((actions.dimension, 1)))
+    return getattr(actions, "frame", None) or centred_frame(actions)[0]
+
+
+@once_per_set
 def centred_frame(actions: ActionSet) -> tuple[Frame, Floats]:
     """A frame in which a finite set has mean zero and uncorrelated coordinates, and its points there."""
-    centre, root = actions.vertices.mean(axis=0), np.sqrt(len(actions.vertices))
-    points, factor = np.linalg.qr((actions.vertices - centre) @ actions.span.dual.T)
-    return Frame(centre, actions.span.basis @ factor.T / root), points * root
+    if actions.affine_dimension == 0:
+        frame = Frame(actions.vertices[0], np.zeros((actions.dimension, 1)))
+    else:
+        centre, span = affine_hull(actions.vertices, actions.affine_dimension)
+        frame = Frame(centre, span.basis)
+    return frame, frame.from_actions(actions.vertices)

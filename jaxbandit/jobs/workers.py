@@ -17,7 +17,6 @@ import threadpoolctl
 
 from jaxbandit.jobs.provenance import versions
 from jaxbandit.jobs.tasks import Task
-from jaxbandit.numerics.compiling import available_devices
 from jaxbandit.store.manifest import fingerprint
 
 T = TypeVar("T")
@@ -53,14 +52,6 @@ class Workers(Protocol):
         self, job: Job[T], tasks: Iterable[tuple[Any, Task]], advance: Report, stopped: Callable[[], bool]
     ) -> Generator[tuple[Any, T]]:
         """Yield each task's tag and result as it finishes, until `stopped()`. Closing it stops the rest."""
-
-
-def workers_for(device: str | None, client: Any) -> Workers:
-    if client is None:
-        return Threads(available_devices(device))
-    from jaxbandit.jobs.cluster import Cluster
-
-    return Cluster(client, device)
 
 
 class Threads:

@@ -3,31 +3,30 @@
 import math
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 import pydantic
 from jax import Array
 
+from jaxbandit import kit
 from jaxbandit.actions import ActionSet
 from jaxbandit.errors import InputError
 from jaxbandit.inputs.fields import Natural, Positive, component
-from jaxbandit.numerics.categorical import Urn
-from jaxbandit.numerics.pytree import pytree, single
-from jaxbandit.numerics.random import Round
-from jaxbandit.numerics.rows import Rows, Tile
-from jaxbandit.numerics.sums import CompensatedSum
-from jaxbandit.policies.arm_weights import Exp3Player, State, refresh_interval
-from jaxbandit.policies.tuning import count_arms, weights_bound
-from jaxbandit.protocols import Plan, Policy
+from jaxbandit.protocols import Choice, SingleRunPolicy, Tuned
 
 # Positive, since gamma is also the learning rate, and alpha is all that keeps a weight from underflowing.
 Share = Annotated[Positive, pydantic.Field(ge=1e-20, le=1)]
 
 
+class State(NamedTuple):
+    sums: kit.ArmSums  # minus the summed estimates of the rewards
+    exploration: Array  # gamma
+
+
 @component
-class AuerExp3(Policy):
+class AuerExp3(SingleRunPolicy):
     """Exp3 as most libraries have it. The reward is 1 - loss.
 
     It plays from P = (1 - gamma) w / sum(w) + gamma / k, and multiplies the played w by
@@ -39,20 +38,34 @@ class AuerExp3(Policy):
 
     exploration: Share | None = None
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
-        arms = count_arms(self, actions)
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
+        arms = kit.count_arms(self, actions)
         gamma = self.exploration or min(1.0, math.sqrt(arms * math.log(arms) / ((math.e - 1) * horizon)))
-        rates = np.array([gamma / arms])
-        return Plan(
-            Exp3Player(arms, single(rates), single(gamma), on_rewards=True),
-            refresh_interval=refresh_interval(arms, _growth(arms, gamma)),
-            parameters={"learning_rate": rates[0], "exploration": gamma},
-            bound=weights_bound(math.log(arms), rates, np.array([(math.e - 1) * gamma])),
+        rate = gamma / arms
+        return Tuned(
+            State(kit.KeptWeights.changing_by(arms, rate, _growth(arms, gamma)), kit.single(gamma)),
+            parameters={"learning_rate": rate, "exploration": gamma},
+            bound=kit.weights_bound(math.log(arms), np.array([rate]), np.array([(math.e - 1) * gamma])),
         )
+
+    def act(self, state: State, key: Array, round: Array) -> Choice:
+        P = state.sums.softmax(round).mix(state.exploration).estimating(baseline=1)
+        arm = P.draw(key)
+        return Choice(arm, memo=P.importance_weight(arm), drawn_from=P)
+
+    def update(self, state: State, arm: Array, loss: Array, round: Array, *, memo: Array) -> State:
+        return state._replace(sums=state.sums.add_at(arm, (loss - 1) * memo))
+
+
+class Sharing(NamedTuple):
+    weights: kit.CompensatedSum  # w; a plain float32 sum would lose a share as small as 1 / n
+    exploration: Array  # gamma
+    rate: Array  # gamma / k
+    share: Array  # e alpha / k
 
 
 @component
-class Exp3S(Policy):
+class Exp3S(SingleRunPolicy):
     """Exp3.S, which competes with sequences of arms.
 
     It is `AuerExp3`, and each round also adds (e alpha / k) sum(w) to every weight, with the sum taken before
@@ -74,8 +87,8 @@ class Exp3S(Policy):
         if self.exploration and self.switches is not None:
             raise InputError("Exp3S takes exploration, or switches to tune it for, but not both")
 
-    def prepare(self, actions: ActionSet, horizon: int) -> Plan:
-        arms, alpha = count_arms(self, actions), self.sharing or 1 / horizon
+    def init(self, actions: ActionSet, horizon: int) -> Tuned:
+        arms, alpha = kit.count_arms(self, actions), self.sharing or 1 / horizon
 
         def complexity(switches: int, rounds: Any) -> Any:
             return arms * ((switches + 1) * math.log(arms / alpha) + math.e * alpha * rounds)
@@ -88,45 +101,34 @@ class Exp3S(Policy):
         else:
             tuned = arms * math.log(max(arms * horizon, 2))
         gamma = self.exploration or min(1.0, math.sqrt(tuned / horizon))
-        share = math.e * alpha
-        return Plan(
-            SharingPlayer(
-                arms, single([gamma / arms]), single(gamma), None, True, share=single(share / arms)
-            ),
-            refresh_interval=refresh_interval(arms, _growth(arms, gamma) + share),
-            parameters={"learning_rate": gamma / arms, "exploration": gamma, "sharing": alpha},
+        rate, share = gamma / arms, math.e * alpha
+        ones = kit.CompensatedSum(kit.single(np.ones(arms)), kit.single(np.zeros(arms)))
+        return Tuned(
+            Sharing(ones, kit.single(gamma), kit.single(rate), kit.single(share / arms)),
+            refresh_interval=kit.weights_interval(arms, _growth(arms, gamma) + share),
+            parameters={"learning_rate": rate, "exploration": gamma, "sharing": alpha},
             bound=partial(bound, 0),
             switching_bound=partial(bound, rounds=horizon),
         )
+
+    def act(self, state: Sharing, key: Array, round: Array) -> Choice:
+        w = state.weights.value
+        P = kit.ArmDistribution(kit.Urn.fill(w), theta=jnp.log(w.max() / w), rate=state.rate)
+        P = P.mix(state.exploration).estimating(baseline=1)
+        arm = P.draw(key)
+        return Choice(arm, memo=P.importance_weight(arm), drawn_from=P)
+
+    def update(self, state: Sharing, arm: Array, loss: Array, round: Array, *, memo: Array) -> Sharing:
+        w = state.weights.value
+        gain = kit.pick(w, arm) * jnp.expm1(state.rate * (1 - loss) * memo)
+        return state._replace(weights=state.weights.add_at(arm, gain).add(state.share * w.sum()))
+
+    def refresh(self, state: Sharing, key: Array, round: Array) -> Sharing:
+        """Scale the weights to sum to 1, so that they never overflow. That changes no probability."""
+        weights, scale = state.weights, 1 / state.weights.value.sum()
+        return state._replace(weights=kit.CompensatedSum(weights.settled * scale, weights.pending * scale))
 
 
 def _growth(arms: int, gamma: float) -> float:
     """The most that a reward raises the log of the total weight."""
     return min(1.0, (math.e - 1) * gamma / (arms * max(1 - gamma, 1e-30)))
-
-
-@pytree
-class SharingPlayer(Exp3Player):
-    """Its sums are the weights themselves: none can underflow, and a share of 1 / n must not be lost."""
-
-    _: KW_ONLY
-    share: Array  # e alpha / k
-
-    def init(self, tile: Tile, now: Round) -> State:
-        zeros = tile.zeros(self.arms)
-        return State(CompensatedSum(zeros + 1, zeros), Urn.fill(zeros + 1))
-
-    def refresh(self, state: State, now: Round) -> State:
-        scale = now.tile.keep(1 / state.sums.value.sum())
-        sums = CompensatedSum(*(part * scale for part in state.sums.settle()))
-        return State(sums, Urn.fill(sums.settled))
-
-    def update(self, state: State, arm: Array, loss: Array, now: Round) -> State:
-        tile, step = now.tile, -self._rate(now) * self._estimate(state, arm, loss, now)
-        gain = tile.keep(state.urn.weight(arm) * jnp.expm1(step))
-        sums = state.sums.add_at(arm, gain).add(tile.keep(self.share * state.urn.total))
-        return State(sums, Urn.fill(sums.value.keep()))
-
-    def _theta(self, sums: Rows, now: Round) -> Rows:
-        logs = sums.map(lambda weight: -jnp.log(weight))
-        return logs - logs.min()

@@ -11,9 +11,9 @@ import xarray as xr
 from local_cloud import command, dask_cluster, finished, python, s3_server, wait_for
 
 import jaxbandit as jb
-from jaxbandit.jobs.spec import read_spec
 from jaxbandit.store.folder import Folder
 from jaxbandit.store.packing import unpack
+from jaxbandit.study.spec import read_spec
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 
@@ -23,6 +23,15 @@ runs = 4096
 actions = {kind = "Arms", k = 3}
 adversary = {kind = "Bernoulli", losses = [0.2, 0.5, 0.6]}
 policies = [{kind = "Exp3"}]
+"""
+ANNOUNCING = """\
+import os, signal, sys
+from jaxbandit.cli import app
+from jaxbandit.jobs.tasks import Task
+signal.signal(signal.SIGINT, signal.default_int_handler)
+play = Task.play
+Task.play = lambda *arguments: os.write(2, b"A tile begins\\n") and play(*arguments)
+app(sys.argv[1:])
 """
 OWN_CODE = """\
 import dataclasses
@@ -91,10 +100,9 @@ def test_a_job_is_stopped_and_resumed_across_shards_devices_and_a_cluster(tmp_pa
         return {file.path: unpack(content, file)["round"] for file in files if (content := file.read())}
 
     def stop_a_shard(number, sent):
-        with command(
-            "run", spec, "--out", out, "--shard", f"{number}/2", env={"JAX_LOG_COMPILES": "1"}
-        ) as job:
-            next(line for line in job.stderr if "Finished XLA compilation" in line)
+        with python("-c", ANNOUNCING, "run", spec, "--out", out, "--shard", f"{number}/2") as job:
+            for _ in range(2):  # a tile on each device
+                next(line for line in job.stderr if "A tile begins" in line)
             job.send_signal(sent)
             finished(job, 128 + sent)
 
@@ -152,7 +160,8 @@ def test_every_virtual_device_is_used_and_a_missing_gpu_is_refused(study, tmp_pa
     spec, expected = study
     code = """
 import pathlib, sys, pytest, jaxbandit as jb
-from jaxbandit.jobs import spec, tasks
+from jaxbandit.jobs import tasks
+from jaxbandit.study import spec
 used, play, experiment = set(), tasks.Task.play, spec.read_spec(pathlib.Path(sys.argv[1]))
 tasks.Task.play = lambda task, device, report: used.add(device) or play(task, device, report)
 experiment.run(out=sys.argv[2])

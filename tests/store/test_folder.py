@@ -17,14 +17,14 @@ import pytest
 import xarray as xr
 
 import jaxbandit as jb
-from jaxbandit.engine import programs
-from jaxbandit.jobs import workers
+from jaxbandit.engine import tiles
+from jaxbandit.jobs import cluster, workers
 from jaxbandit.jobs.tasks import Task
 from jaxbandit.results.storage import Place
 from jaxbandit.store import packing, writing
 from jaxbandit.store.admission import Claim
 from tests.helpers import simulate
-from tests.store.studies import ARMS, BLOCK, COINS, assert_same, contents, invoke, mirrored_qr, study
+from tests.store.studies import ARMS, BLOCK, COINS, assert_same, contents, invoke, mirrored_svd, study
 
 
 @pytest.mark.parametrize("out", ["odd [name]::*", "memory://folder/out"])
@@ -98,7 +98,7 @@ def test_shards_are_fair_and_a_partial_result_says_so(tmp_path, played):
     played.clear()
     refused = invoke("gather", tmp_path)
     assert (refused.exit_code, "from shards 0,2 of 3" in refused.stderr) == (2, True)
-    assert invoke("status", tmp_path).stdout.splitlines()[1].split() == ["Exp3", "1,376", "4,096", "33%"]
+    assert invoke("status", tmp_path).stdout.splitlines()[1].split() == ["Exp3", "1,408", "4,096", "34%"]
     assert not played
     for shard in (0, 2, 2):
         study(out=tmp_path, shard=(shard, 3), **options)
@@ -133,14 +133,14 @@ def test_a_sharded_sweep_gives_the_same_bits_also_to_a_precision(runs, tmp_path,
 class Doubtful(jb.Exp3):
     """Its review asks for a halved learning rate once, and then warns, or fails if it explores."""
 
-    def prepare(self, actions, horizon):
+    def init(self, actions, horizon):
         def last_word(*_):
             if self.exploration:
                 raise jb.SimulationError("it did not keep up")
             warnings.warn("only just", jb.TuningWarning, stacklevel=1)
 
-        finer = replace(jb.Exp3(self.learning_rate / 2).prepare(actions, horizon), review=last_word)
-        return replace(super().prepare(actions, horizon), review=lambda *_: finer)
+        finer = replace(jb.Exp3(self.learning_rate / 2).init(actions, horizon), review=last_word)
+        return replace(super().init(actions, horizon), review=lambda *_: finer)
 
 
 def test_gathering_never_skips_a_review(tmp_path):
@@ -226,8 +226,8 @@ class Keyed(jb.SingleRunAdversary):
 def test_ctrl_c_checkpoints_a_tile_which_goes_on_to_the_same_bits(adversary, platform, tmp_path, monkeypatch):
     threads = workers.Threads(jax.devices())
     threads.hardware = threads.hardware._replace(platform=platform, slots=1)
-    monkeypatch.setattr(workers, "Threads", lambda _: threads)
-    monkeypatch.setattr(programs, "STRETCH_WORK", 1)
+    monkeypatch.setattr(cluster, "Threads", lambda _: threads)
+    monkeypatch.setattr(tiles, "STRETCH_WORK", 1)
     monkeypatch.setattr(writing, "CHECKPOINT_SECONDS", 0)
     problem, save, saved = (jb.Exp3(), ARMS, adversary, 1500, 16), writing.Checkpoint.save, []
 
@@ -267,7 +267,7 @@ def test_a_checkpoint_is_not_taken_up_in_other_coordinates(tmp_path, monkeypatch
         with pytest.raises(KeyboardInterrupt):
             play(out=tmp_path)
     assert any((tmp_path / "checkpoints").iterdir())
-    monkeypatch.setattr(np.linalg, "qr", mirrored_qr)
+    monkeypatch.setattr(np.linalg, "svd", mirrored_svd)
     load = writing.Checkpoint.load
     monkeypatch.setattr(writing.Checkpoint, "load", lambda own: load(own) and pytest.fail("it was taken up"))
     assert_same(play(out=tmp_path), play())
