@@ -20,15 +20,20 @@ from jaxbandit.backends import matrices, reductions  # noqa: F401  (they add the
 from jaxbandit.backends.arrays import SMALL, Array, At, Held, Like, copied, entries, ravel
 from jaxbandit.backends.elementary import ELEMENTWISE
 from jaxbandit.backends.graph import trace
-from jaxbandit.backends.keys import threefry
 from jaxbandit.backends.nodes import UPDATES, Node, Region, Unsupported
 from jaxbandit.backends.rules import RULES
 from jaxbandit.backends.scalars import COMPARISONS, FLOAT, INT, Value, known
 from jaxbandit.backends.staging import Staging, spread
+from jaxbandit.backends.whole_arrays import (
+    MAX_SPLIT,
+    function_of,
+    short_product,
+    summed_axes,
+    taken,
+    with_runs_last,
+)
 from jaxbandit.pytrees import pytree, static
 
-# A loop carries up to this many entries as separate arrays. A kernel reads and writes no more than 96.
-MAX_SPLIT = 16
 # Short sums and products of matrices are written out if they have no more terms than this in all.
 MAX_TERMS = 256
 # The steps of a loop without carries run side by side, unless that needs a larger array than this.
@@ -107,7 +112,7 @@ class _Builder:
 
     def primitive(self, node: Node) -> list[_Forms]:
         outputs, args = node.outputs or (node,), [self.forms[arg] for arg in node.args]
-        wholes = self.bound(node, _function(node), [arg.whole for arg in args])
+        wholes = self.bound(node, function_of(node), [arg.whole for arg in args])
         try:
             arrays = self.unrolled(node, [arg.parts for arg in args])
         except Unsupported:
@@ -123,8 +128,8 @@ class _Builder:
         flags = [arg.varies for arg in args]
         if (varies := any(flags)) and node.op in ELEMENTWISE and node.op != "bitcast_convert_type":
             shape = (*(node.outputs or (node,))[0].shape, self.b.runs)
-            function = functools.partial(_with_runs_last, function, shape, flags)
-        elif varies and getattr(function, "func", None) is _short_product:
+            function = functools.partial(with_runs_last, function, shape, flags)
+        elif varies and getattr(function, "func", None) is short_product:
             function = functools.partial(function, flags=flags)
         elif varies:
             function = jax.vmap(function, [-1 if flag else None for flag in flags], -1)
@@ -155,7 +160,7 @@ class _Builder:
         if node.op in _PLAIN or (is_known and node.op not in ("clz", "population_count")):
             results = ELEMENTWISE[node.op](*args, **node.params)
             return results if node.outputs else [results]
-        return self.b.mapped(_function(node), args, [x.dtype for x in node.outputs or (node,)])
+        return self.b.mapped(function_of(node), args, [x.dtype for x in node.outputs or (node,)])
 
     def sliced(self, like: Node, whole: Value) -> _Forms:
         """An array that exists whole, and whose entries are read from it."""
@@ -169,7 +174,7 @@ class _Builder:
                 choices = [at((*index[:axis], i, *index[axis + 1 :])) for i in range(like.shape[axis])]
                 return self.b.chosen(choices, index[axis])
             flat = ravel(index, like.shape)
-            return self.b.call(functools.partial(_taken, whole.varies), whole, flat, dtype=like.dtype)
+            return self.b.call(functools.partial(taken, whole.varies), whole, flat, dtype=like.dtype)
 
         return _Forms(whole, Array(self.b, like, at, {}, 0))
 
@@ -338,7 +343,7 @@ def _can_unroll(node: Node) -> bool:
         most = 4 if node.op == "threefry2x32" else SMALL if is_vector_or_square else MAX_SPLIT
         return outputs[0].size <= most
     if node.op == "dot_general":
-        return node.size * math.prod(node.args[0].shape[d] for d in _summed(node)[0]) <= MAX_TERMS
+        return node.size * math.prod(node.args[0].shape[d] for d in summed_axes(node)[0]) <= MAX_TERMS
     if node.op in ("dynamic_slice", "gather"):
         return (
             largest <= SMALL
@@ -350,63 +355,3 @@ def _can_unroll(node: Node) -> bool:
     if node.op.startswith("reduce_") and largest <= MAX_SPLIT * node.size:
         return largest <= MAX_TERMS
     return largest <= SMALL
-
-
-def _summed(product: Node) -> Any:
-    return product.params["dimension_numbers"][0]
-
-
-def _function(node: Node) -> Callable[..., Any]:
-    """What the node does to one run's arrays."""
-    if node.op == "const":
-        return lambda: jnp.asarray(node.params["value"])
-    if node.op == "blank":
-        return lambda: jnp.zeros(node.shape, node.dtype)
-    if node.op == "fma":
-        return lambda x, y, z: lax.add(lax.mul(x, y), z)
-    if node.op == "threefry2x32":  # JAX's own lowering is a loop or a library call on some devices
-        return _cipher
-    if node.op == "dot_general" and all(x.dtype == FLOAT for x in (node, *node.args)):
-        lengths = [node.args[0].shape[axis] for axis in _summed(node)[0]]
-        if len(lengths) == 1 and 0 < lengths[0] <= MAX_SPLIT:
-            return functools.partial(_short_product, *node.params["dimension_numbers"])
-    return functools.partial(node.primitive.bind, **node.params)
-
-
-@jax.jit
-def _cipher(*words: Any) -> Any:
-    return threefry(words[:2], words[2:])
-
-
-def _with_runs_last(function: Any, shape: tuple[int, ...], flags: list[bool], *xs: Any) -> Any:
-    """An elementwise function. `vmap` would put the runs first, so that threads would read far apart."""
-    axes = [
-        (*range(np.ndim(x) - varies), *[len(shape) - 1] * varies) for x, varies in zip(xs, flags, strict=True)
-    ]
-    return function(*map(lax.broadcast_in_dim, xs, itertools.repeat(shape), axes))
-
-
-def _short_product(summed: Any, batched: Any, *factors: Any, flags: Sequence[bool] = (False, False)) -> Any:
-    """Written out, a product of matrices fuses with its neighbours. `flags` says which factors vary."""
-    if any(flags):
-        factors = tuple(x if varies else x[..., None] for x, varies in zip(factors, flags, strict=True))
-    left, right = (
-        x.transpose(*axis, *batch, *(d for d in range(x.ndim) if d not in (*axis, *batch)))
-        for x, axis, batch in zip(factors, summed, batched, strict=True)
-    )
-    first = 1 + len(batched[0])
-    rows, columns = (x.ndim - first - any(flags) for x in (left, right))
-    left = lax.expand_dims(left, range(first + rows, first + rows + columns))
-    right = lax.expand_dims(right, range(first, first + rows))
-    return functools.reduce(lax.add, map(lax.mul, jnp.unstack(left), jnp.unstack(right)))
-
-
-def _taken(varies: bool, x: Any, flat: Any) -> Any:
-    """The entry at a flat index that is in range."""
-    if varies and flat.ndim:
-        rows = x.reshape(-1, x.shape[-1])
-        return jnp.take_along_axis(
-            rows, flat[None], 0, mode="promise_in_bounds", wrap_negative_indices=False
-        )[0]
-    rows = x.reshape(-1, *x.shape[x.ndim - varies :])
-    return rows.at[flat].get(mode="promise_in_bounds", wrap_negative_indices=False)
