@@ -10,11 +10,11 @@ import pytest
 import jaxbandit as jb
 from tests.engine.test_protocol import Resampling
 from tests.helpers import cube, errors_apart, simulate
+from tests.study.test_contract import ARMS, ON_ARMS, POINTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxbandit.TuningWarning")
 
 HORIZON, RUNS = 300, 256
-ARMS, POINTS = jb.Arms(3), jb.FiniteSet([[1, 0], [0, 1], [-1, -0.5]])
 TRIANGLE = jb.Hull([[0, 0], [2, 0], [0.5, 1]])
 
 
@@ -39,16 +39,6 @@ class Hesitant(jb.SingleRunPolicy):
         return state | {"learnt": state["learnt"] + state["recent"], "recent": 0 * state["recent"]}
 
 
-ON_ARMS = (
-    jb.Exp3,
-    jb.AnytimeExp3,
-    jb.AuerExp3,
-    jb.Exp3IX,
-    jb.Exp3S,
-    jb.TsallisINF,
-    jb.UCB,
-    jb.ThompsonSampling,
-)
 CASES = [
     *((kind(), ARMS) for kind in (*ON_ARMS, Resampling, Hesitant)),
     (jb.Uniform(), POINTS),
